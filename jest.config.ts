@@ -1,0 +1,27 @@
+import type { Config } from 'jest';
+
+const config: Config = {
+  roots: ['<rootDir>/__tests__'],
+  testMatch: ['**/*.test.ts'],
+  testTimeout: 30_000,
+  transform: {
+    '\\.[jt]s$': [
+      'ts-jest',
+      {
+        tsconfig: {
+          module: 'commonjs',
+          moduleResolution: 'bundler',
+          allowJs: true,
+          rootDir: '.',
+          target: 'ES2022',
+          isolatedModules: true,
+        },
+      },
+    ],
+  },
+  // These two ship as ES modules only.
+  transformIgnorePatterns: ['/node_modules/(?!p-timeout|tinyqueue)', '/dist/'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+};
+
+export default config;
