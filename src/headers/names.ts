@@ -1,0 +1,80 @@
+import { memo } from '../util/memo.js';
+import { CONCURRENT } from './info.js';
+import { VENDORS, type Vendor } from './vendors.js';
+
+/** The words that give a header its part in a limit. A name with none of them holds the quota. */
+const ROLES = {
+  remaining: /^(remaining|left)$/,
+  reset: /^resets?$/,
+  used: /^(used|usage|count)$/,
+  window: /^(window|interval|(renewal)?period)$/,
+  bucket: /^(resource|bucket|name)$/,
+  quota: /^(limit|max|quota|total)$/,
+};
+export type Role = keyof typeof ROLES | 'resetAfter';
+
+const PERIOD = /(?:^|-|app)(\d*)(sec|min|hour|da|week|month)(?:ond|ute|y|ily|ly)?(?:-|$)/;
+const PERIOD_SECONDS: Record<string, number> = {
+  sec: 1,
+  min: 60,
+  hour: 3600,
+  da: 86_400,
+  week: 604_800,
+  month: 2_678_400,
+};
+const UNIT = /((in|out)put-)?tokens|complexity|points|credits|cost|bytes|concurren/;
+
+/** What the name of a header says about its value. */
+export interface Field {
+  role: Role;
+  /** The same for all the headers that describe one limit. */
+  group: string;
+  /** The limit's name, if the header has one in it. */
+  label?: string;
+  unit?: string;
+  windowSeconds?: number;
+  inMilliseconds: boolean;
+  vendor?: Vendor;
+}
+
+export const roleOf = (word: string) =>
+  (Object.keys(ROLES) as (keyof typeof ROLES)[]).find((role) => ROLES[role].test(word));
+
+/**
+ * Sorts a header by its name: one of the few standard ones, a part of a limit, or none of ours.
+ * Vendors order the same words in every way, so the name is read as a bag of words.
+ */
+export const classify = memo(
+  (header): 'date' | 'age' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined => {
+    const name = header.toLowerCase();
+    const vendor = VENDORS.find(({ names }) => names.test(name));
+    if (vendor?.ignore) return undefined;
+    if (name === 'date' || name === 'age') return name;
+    if (name === 'ratelimit') return 'state';
+    if (name === 'ratelimit-policy') return 'policy';
+    if (/^(x-(ms-|ratelimit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
+
+    const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(name.replace(/concurrent(?=[lr])/, '$&-'));
+    if (!marked) return undefined;
+    const words = `${marked[2]}-${marked[1]}`.split('-');
+    const roleWord = words.find(roleOf);
+    const role = roleOf(roleWord ?? 'quota')!;
+    const label = `${marked[1]}-${marked[2]}`
+      .split('-')
+      .filter(
+        (word) => word !== roleWord && !/^(x|requests?|time|after|ms|milliseconds|seconds|)$/.test(word),
+      )
+      .join('-');
+    const period = PERIOD.exec(label);
+    const unit = UNIT.exec(label)?.[0];
+    return {
+      role: role === 'reset' && words.includes('after') ? 'resetAfter' : role,
+      group: (name.startsWith('x-') ? 'x-' : '') + label,
+      label: label || undefined,
+      unit: unit === 'concurren' ? CONCURRENT : unit,
+      windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
+      inMilliseconds: words.includes('ms') || words.includes('milliseconds'),
+      vendor,
+    };
+  },
+);

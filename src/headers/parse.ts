@@ -1,0 +1,106 @@
+import { addToGroup, readGroup, type Group } from './groups.js';
+import { readPolicies, readRateLimit } from './ietf.js';
+import { UNNAMED, type ParsedRateLimits, type RateLimitInfo } from './info.js';
+import { classify } from './names.js';
+import { readAmount, readDate, readDelay } from './values.js';
+
+const MAX_NAME_LENGTH = 128;
+const MAX_VALUE_LENGTH = 2048;
+export const MAX_LIMITS = 16;
+
+/** Some servers send Retry-After with every answer; only these statuses make it a pause. */
+const REFUSALS = [429, 503, 403, 418, 408];
+
+/** What helps to read a response's headers. */
+export interface ParseContext {
+  /** The response's status. Retry-After is read on 429, 503, 403, 418 and 408, or if this is left out. */
+  status?: number;
+  /** Epoch milliseconds, for absolute times in a response that has no `Date`. Default: the system clock. */
+  now?: number;
+}
+
+/**
+ * Reads the rate limits in a response's headers: a plain object, `AxiosHeaders` or fetch `Headers`,
+ * in any letter case. It never throws. It ignores malformed fields, values over 2,048 characters,
+ * limits past the sixteenth, and the limits of a cached response.
+ *
+ * @example
+ * parseRateLimitHeaders({ ratelimit: '"api";r=5;t=30' }).limits[0]?.remaining; // 5
+ */
+export function parseRateLimitHeaders(
+  headers: object | null | undefined,
+  context?: ParseContext,
+): ParsedRateLimits {
+  const fields = plainHeaders(headers);
+  const standard = { date: '', age: '', state: '', policy: '', retryMs: '' };
+  const retries: string[] = [];
+  const groups: Group[] = [];
+
+  for (const name of Object.keys(fields)) {
+    const kind = name.length <= MAX_NAME_LENGTH && classify(name);
+    const value = kind && textOf(fields[name]);
+    if (!kind || !value) continue;
+    if (kind === 'retry') retries.push(value);
+    else if (typeof kind === 'string') standard[kind] = value;
+    else if (groups.length < 4 * MAX_LIMITS) addToGroup(groups, kind, value);
+  }
+
+  // Absolute times are measured on the server's own clock, since ours may differ.
+  const cached = Boolean(readAmount(standard.age));
+  const serverNow = () =>
+    (cached ? undefined : readDate(standard.date)) ?? readAmount(context?.now) ?? Date.now();
+
+  let limits: RateLimitInfo[] = [];
+  if (!cached) {
+    const policies = readPolicies(standard.policy);
+    if (standard.state) limits = readRateLimit(standard.state, policies, serverNow).slice(0, MAX_LIMITS);
+    // Where a limit is sent twice, the first reading stands: the standard's, whose reset is a delay.
+    if (groups.length > 1) groups.sort((a, b) => Number(!b.field.group) - Number(!a.field.group));
+    for (const group of groups)
+      for (const limit of readGroup(group, policies, serverNow)) merge(limits, limit);
+  }
+
+  let retryAfterSeconds: number | undefined;
+  if (REFUSALS.includes(context?.status ?? 429)) {
+    const delays = retries.flatMap((value) => readDelay(value, serverNow) ?? []);
+    retryAfterSeconds =
+      readDelay(`${standard.retryMs}ms`, serverNow) || (delays.length ? Math.max(...delays) : undefined);
+  }
+  return { limits, retryAfterSeconds };
+}
+
+/** Headers as own properties, which is how all but `Map` and fetch's `Headers` hold them already. */
+export function plainHeaders(headers: object | null | undefined): Record<string, unknown> {
+  const map = headers as Map<string, unknown> | undefined;
+  if (typeof map?.forEach !== 'function') return (headers ?? {}) as Record<string, unknown>;
+  const fields: Record<string, unknown> = {};
+  map.forEach((value, name) => (fields[name] = value));
+  return fields;
+}
+
+function textOf(value: unknown): string | undefined {
+  if (Array.isArray(value)) return textOf(value.map(textOf).join(', '));
+  if (typeof value === 'number') return String(value);
+  return typeof value === 'string' && value.length <= MAX_VALUE_LENGTH ? value.trim() : undefined;
+}
+
+/** Adds a limit to the list, or to the entry that is the same limit in another dialect. */
+function merge(limits: RateLimitInfo[], limit: RateLimitInfo): void {
+  const agree = (a?: number, b?: number, slack = 0) =>
+    a === undefined || b === undefined || Math.abs(a - b) <= slack;
+  const twin = limits.find(
+    (other) =>
+      (other.policyName === UNNAMED || limit.policyName === UNNAMED) &&
+      other.quotaUnit === limit.quotaUnit &&
+      other.remaining === limit.remaining &&
+      agree(other.quota, limit.quota) &&
+      agree(other.windowSeconds, limit.windowSeconds) &&
+      agree(other.resetSeconds, limit.resetSeconds, 2),
+  );
+  if (twin) {
+    if (twin.policyName === UNNAMED) twin.policyName = limit.policyName;
+    for (const key of Object.keys(limit) as 'quota'[]) twin[key] ??= limit[key];
+  } else if (limits.length < MAX_LIMITS) {
+    limits.push(limit);
+  }
+}
