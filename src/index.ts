@@ -1,0 +1,33 @@
+export { attachRateLimit } from './attach.js';
+export { QuotaExceededError, RateLimitExceededError, StoreError } from './errors.js';
+export { parseRateLimitHeaders } from './headers/parse.js';
+export { periodStrategy } from './quota/strategies.js';
+export { MemoryStore } from './stores/memory.js';
+export {
+  EvenThrottlingAlgorithm,
+  noThrottle,
+  PercentageThrottlingAlgorithm,
+} from './throttling/algorithms.js';
+
+export type { ParsedRateLimits, RateLimitInfo } from './headers/info.js';
+export type { ParseContext } from './headers/parse.js';
+export type { RateLimiter } from './limiter.js';
+export type {
+  QuotaLowEvent,
+  RateLimitInfoEvent,
+  RateLimitOptions,
+  RequestOptions,
+  ThrottlingEvent,
+} from './options.js';
+export type { QuotaLimit } from './quota/limits.js';
+export type { Period, QuotaCounter, QuotaStrategy } from './quota/strategies.js';
+export type { LimitUsage, QuotaUsage } from './quota/usage.js';
+export type { Store, StoreChange, StoreRecord, StoreWrite } from './stores/store.js';
+export type {
+  PercentageOptions,
+  ThrottlingAlgorithm,
+  ThrottlingContext,
+  ThrottlingResult,
+} from './throttling/algorithms.js';
+export type { RateLimitState } from './throttling/inspect.js';
+export type { DeclaredLimit } from './throttling/windows.js';

@@ -1,0 +1,140 @@
+// All that stands between a request and the wire: the quota check, the wait, `beforeSend` and the charge.
+import type { InternalAxiosRequestConfig } from 'axios';
+import type { Core } from '../core.js';
+import { RateLimitExceededError, StoreError } from '../errors.js';
+import type { Entry } from '../quota/ledger.js';
+import type { Spend } from '../quota/quotas.js';
+import { exceeded, retryTime } from '../quota/usage.js';
+import type { Hold } from '../throttling/hold.js';
+import { waitTooLong, type Job } from '../throttling/job.js';
+import { Slot } from '../throttling/slot.js';
+import { within } from '../util/timeout.js';
+import { cancellable, cancellation, isCancelled } from './cancellation.js';
+
+export interface Request {
+  core: Core;
+  config: InternalAxiosRequestConfig;
+  url: URL;
+  job: Job;
+  /** What it takes from its call quota, if it has one, and later the charge itself. */
+  spend?: Spend;
+  charge?: Entry;
+}
+
+/** Resolves when the request may be sent, with its slot. If it rejects, nothing is held or charged. */
+export async function clear(request: Request): Promise<Slot> {
+  const { core, config, job, spend } = request;
+  const { scheduler } = core;
+  const forced = config.rateLimit === false;
+
+  const advice =
+    job.untold && !forced && !core.settings.rules.key.paced && scheduler.advice(job, job.arrivedAt);
+  if (advice) await tell(request, advice, false);
+
+  let slot = forced
+    ? scheduler.take(job, job.arrivedAt, true)
+    : scheduler.tryTake(job, advice ? performance.now() : job.arrivedAt);
+  if (!slot) {
+    const { maxQueued } = core.settings;
+    if (scheduler.queued > maxQueued)
+      throw new RateLimitExceededError({
+        reason: 'max-queued',
+        message: `The queue is full: maxQueued is ${maxQueued}`,
+      });
+    // A doomed call never queues.
+    const check = spend && core.quotas.submit('check', spend);
+    if (check) judge(request, check instanceof Promise ? await cancellable(config, check) : check);
+  }
+
+  for (let prepared = false; ;) {
+    if (!slot) {
+      slot = await wait(request);
+      prepared = false;
+    }
+    try {
+      if (!slot.confirmed || (await cancellable(config, slot.confirmed))) {
+        const { beforeSend } = core.settings;
+        if (beforeSend && !prepared) {
+          await cancellable(config, beforeSend(config));
+          prepared = true;
+          if (!forced) slot = scheduler.renew(slot);
+          continue;
+        }
+        if (isCancelled(config)) throw cancellation(config);
+        if (!spend || (await charge(request, spend, slot))) return slot;
+      }
+    } catch (error) {
+      if (slot) scheduler.release(slot);
+      throw error;
+    }
+    scheduler.release(slot);
+    slot = undefined;
+  }
+}
+
+async function wait(request: Request): Promise<Slot> {
+  const { core, config, job } = request;
+  for (;;) {
+    const waiter = core.scheduler.wait(job);
+    // A limit of 0 refuses throttling, which the queue sees to, and lets a probe's hold pass.
+    const leftMs =
+      job.maxWaitMs && !waiter.gone ? job.arrivedAt + job.maxWaitMs - performance.now() : Infinity;
+    let turn;
+    try {
+      turn = await cancellable(
+        config,
+        within(waiter.turn, leftMs, () => Promise.reject(waitTooLong(job))),
+      );
+    } catch (error) {
+      // p-timeout and signals end our wait, but leave the waiter in the queue.
+      core.scheduler.abandon(waiter);
+      throw error;
+    }
+    if (turn instanceof Slot) return turn;
+    await tell(request, turn, true);
+  }
+}
+
+function tell(
+  { core, config, job }: Request,
+  { delayMs, reason, rateLimitInfo }: Hold,
+  enforced: boolean,
+): unknown {
+  job.untold = false;
+  return cancellable(
+    config,
+    core.settings.onThrottling?.({
+      delayMs: Math.ceil(delayMs),
+      reason,
+      rateLimitInfo,
+      ...job.context,
+      enforced,
+    }),
+  );
+}
+
+/** False if the request has to wait for its quota's reset. */
+async function charge(request: Request, spend: Spend, slot: Slot): Promise<boolean> {
+  const { core, config } = request;
+  // The store has had its one timeout for this request.
+  if (slot.failure) throw new StoreError(slot.failure.cause);
+  // The options may have changed during the wait.
+  spend = request.spend = core.quotas.price(spend.quotaKey, config.quotaCost ?? undefined);
+  const entry = core.quotas.submit('charge', spend);
+  try {
+    request.charge = entry instanceof Promise ? await cancellable(config, entry) : entry;
+  } catch (error) {
+    void core.quotas.refund(spend, entry);
+    throw error;
+  }
+  return judge(request, request.charge);
+}
+
+/** Whether the quota covers the request. If not, it is set to wait for the reset, or this throws. */
+function judge({ core, config, job, spend }: Request, entry: Entry): boolean {
+  if (!entry.short.length) return true;
+  const retryAt = config.rateLimit === false ? undefined : retryTime(entry);
+  if (!retryAt) throw exceeded(spend!.quotaKey, entry);
+  core.scheduler.awaitQuota(job, spend!.quotaKey, retryAt);
+  return false;
+}

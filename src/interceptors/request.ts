@@ -1,0 +1,114 @@
+import axios, {
+  type AxiosAdapter,
+  type AxiosError,
+  type AxiosResponse,
+  type InternalAxiosRequestConfig,
+} from 'axios';
+import type { Core } from '../core.js';
+import { unsent } from '../errors.js';
+import { checkCost } from '../quota/quotas.js';
+import { checkRequestOptions } from '../settings.js';
+import type { Slot } from '../throttling/slot.js';
+import { cancellation, isCancelled } from './cancellation.js';
+import { clear, type Request } from './clearance.js';
+import { conclude } from './response.js';
+import { stateKeyOf, urlOf } from './target.js';
+
+type Config = InternalAxiosRequestConfig;
+
+/** The adapter inside each of our wrappers. */
+const INNER = Symbol('inner adapter');
+type Wrapper = AxiosAdapter & { [INNER]?: { adapter: Config['adapter'] } };
+
+/**
+ * The request interceptor. A slot taken here and released in the response interceptor would leak
+ * whenever something in between throws or unwraps, so the whole exchange goes around the adapter.
+ */
+export function interceptRequest(core: Core, config: Config, isFirstToSee: () => boolean): Config {
+  // A retry resubmits its config, perhaps with our wrapper still on it.
+  const inner = (config.adapter as Wrapper | undefined)?.[INNER] ?? { adapter: config.adapter };
+  // axios-cache-interceptor has found an answer already.
+  if ((inner.adapter as AxiosAdapter | undefined)?.name === 'cachedAdapter') return config;
+
+  const wrapper: Wrapper = (config) => {
+    if (config.adapter === wrapper) config.adapter = inner.adapter;
+    return exchange(core, config, inner.adapter, isFirstToSee);
+  };
+  wrapper[INNER] = inner;
+  config.adapter = wrapper;
+  return config;
+}
+
+/** Waits, charges, sends, and records what came back. */
+async function exchange(
+  core: Core,
+  config: Config,
+  inner: Config['adapter'],
+  isFirstToSee: () => boolean,
+): Promise<AxiosResponse> {
+  let request: Request | undefined;
+  let slot: Slot | undefined;
+  let send: AxiosAdapter;
+  try {
+    // Without the config, the fetch adapter would lose `env.fetch`.
+    send = (axios.getAdapter as (adapter: unknown, config: Config) => AxiosAdapter)(
+      inner || axios.defaults.adapter,
+      config,
+    );
+    request = arrive(core, config);
+    slot = await clear(request);
+    // The http adapter would send a request that is already aborted.
+    if (isCancelled(config)) throw cancellation(config);
+  } catch (error) {
+    if (request) withdraw(request, slot);
+    throw unsent(error, config);
+  }
+
+  let response: (AxiosResponse & { cached?: boolean }) | undefined;
+  try {
+    return (response = await send(config));
+  } catch (error) {
+    response = (error as AxiosError | undefined)?.response;
+    throw error;
+  } finally {
+    const concluding = response?.cached
+      ? withdraw(request, slot)
+      : conclude(request, slot, response, isFirstToSee);
+    if (concluding) await concluding;
+  }
+}
+
+function arrive(core: Core, config: Config): Request {
+  const { settings, scheduler, quotas } = core;
+  const { quotaKey, quotaCost = null, method = 'get' } = config;
+  const own = config.rateLimit || undefined;
+  if (own) checkRequestOptions(own);
+  if (quotaCost !== null) checkCost(quotaCost, 'quotaCost');
+  const spend = quotaKey == null ? undefined : quotas.price(quotaKey, quotaCost ?? undefined);
+
+  const url = urlOf(config);
+  const path = url.pathname;
+  const now = performance.now();
+  const key = scheduler.keys.use(stateKeyOf(config, url, settings), now);
+  const job = {
+    count: 1,
+    amounts: quotaCost && typeof quotaCost === 'object' ? quotaCost : undefined,
+    route: key.routes.of(method, path),
+    key,
+    context: { requestUri: url.origin + path, stateKey: key.name },
+    priority: own?.priority ?? 0,
+    order: scheduler.arrive(key),
+    arrivedAt: now,
+    maxWaitMs: own?.maxWaitMs ?? settings.maxWaitMs,
+    untold: settings.onThrottling !== undefined,
+    quotaKey: undefined,
+  };
+  return { core, config, url, job, spend, charge: undefined };
+}
+
+/** Undoes a request that never reached the wire. */
+function withdraw({ core, job, spend, charge }: Request, slot: Slot | undefined): undefined {
+  if (slot) core.scheduler.release(slot);
+  if (spend && charge) void core.quotas.refund(spend, charge);
+  core.scheduler.leave(job);
+}

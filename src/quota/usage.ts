@@ -1,0 +1,69 @@
+import { add } from '../cost.js';
+import { QuotaExceededError } from '../errors.js';
+import { tightest } from '../headers/info.js';
+import type { Entry } from './ledger.js';
+
+/** How one limit of a call quota stands. */
+export interface LimitUsage {
+  /** The name of its strategy. */
+  strategy: string;
+  /** What it counts. */
+  unit: string;
+  /** What is spent in this period. */
+  used: number;
+  /** What a period allows. */
+  maxCount: number;
+  /** What is left; never below 0. */
+  remaining: number;
+  /** When it resets, if it ever does. */
+  resetAt?: Date;
+}
+
+/** How a call quota stands: its tightest limit, and each of them in `limits`. */
+export interface QuotaUsage extends LimitUsage {
+  /** Every limit, in the order declared. */
+  limits: LimitUsage[];
+}
+
+export function limitUsage({ limits, counters }: Entry, index: number): LimitUsage {
+  const { strategy, unit, maxCount } = limits[index]!;
+  const { count, resetAt } = counters[index]!;
+  return {
+    strategy: strategy.name,
+    unit,
+    used: count,
+    maxCount,
+    remaining: Math.max(0, add(maxCount, -count)),
+    resetAt: resetAt ? new Date(resetAt) : undefined,
+  };
+}
+
+export function usageOf(entry: Entry): QuotaUsage {
+  const limits = entry.limits.map((_, index) => limitUsage(entry, index));
+  const { strategy, unit, used, maxCount, remaining, resetAt } = tightest(limits, (limit) => limit.maxCount)!;
+  return { strategy, unit, used, maxCount, remaining, resetAt, limits };
+}
+
+/** The error for a refused entry. It names the limit that stays shut the longest. */
+export function exceeded(quotaKey: string, entry: Entry): QuotaExceededError {
+  const resetOf = (index: number) => entry.counters[index]!.resetAt ?? Infinity;
+  return new QuotaExceededError({
+    quotaKey,
+    ...limitUsage(
+      entry,
+      entry.short.reduce((a, b) => (resetOf(b) > resetOf(a) ? b : a)),
+    ),
+  });
+}
+
+/** When to try a refused entry again, if each limit that refused it has calls wait, and can ever cover it. */
+export function retryTime({ limits, amounts, counters, short }: Entry): number | undefined {
+  const resets = short.map(
+    (index) =>
+      (limits[index]!.waits && amounts[index]! <= limits[index]!.maxCount && counters[index]!.resetAt) || NaN,
+  );
+  // A reset that is already past must not make a hot loop.
+  return (
+    Math.max(...resets.map((resetAt) => (resetAt <= Date.now() ? Date.now() + 100 : resetAt))) || undefined
+  );
+}

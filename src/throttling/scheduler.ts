@@ -1,0 +1,197 @@
+import type { Settings } from '../settings.js';
+import { serverHold } from './admission.js';
+import type { Outcome } from './flights.js';
+import { LocalGate, type Gate } from './gate.js';
+import { CONCURRENCY, holdFor, longer, PENDING, type Hold } from './hold.js';
+import { refusal, type Job, type Waiter } from './job.js';
+import { Keys, type Key } from './keys.js';
+import { Queue } from './queue.js';
+import { SharedGate } from './shared-gate.js';
+import { limiterCall, Slot, type Ended } from './slot.js';
+import { softHold } from './soft-delay.js';
+import { budgetsFor } from './state.js';
+
+/** A quota resets by the wall clock, which can jump while a timer sleeps. */
+const QUOTA_RECHECK_MS = 600_000;
+/** A slot held for longer than this before it is used is taken anew. */
+const FRESH_MS = 20;
+
+/** Hands out slots: at once where nothing is in the way, otherwise through the queue. */
+export class Scheduler {
+  readonly keys: Keys;
+  inFlight = 0;
+  #active = 0;
+  #arrivals = 0;
+  #producers: { below: number; resolve: () => void }[] = [];
+  /** When each call quota that jobs wait for resets, in epoch milliseconds. */
+  readonly #closedQuotas = new Map<string, number>();
+  readonly #limiterGate: Gate;
+  readonly #settings: () => Settings;
+  readonly #queue = new Queue({
+    keyHold: (job, now) => this.#keyHold(job, now),
+    limiterHold: (job, now) => {
+      const hold = this.limiterHold(job, now);
+      this.#limiterGate.watch?.(hold?.reason === CONCURRENCY ? undefined : hold);
+      return hold;
+    },
+    refusal: (job, hold, now) => refusal(job, hold, this.#settings().maxPauseMs, now),
+    take: (job, now) => this.take(job, now),
+  });
+
+  /** `name` says which limiters of a fleet share their declared limits. */
+  constructor(settings: () => Settings, name: string) {
+    this.#settings = settings;
+    const { store } = settings();
+    const sharing = store && {
+      store,
+      timeoutMs: () => settings().storeTimeoutMs,
+      onError: (error: Error) => settings().onError(error),
+    };
+    const gate = (record: string, wake: () => void) =>
+      sharing ? new SharedGate(record, sharing, wake) : new LocalGate();
+    this.keys = new Keys((key) => gate(`pace:${key}`, () => this.#queue.wake(this.keys.find(key))));
+    this.#limiterGate = gate(`limits:${name}`, () => {
+      this.#limiterGate.watch?.(undefined);
+      this.#queue.wake();
+    });
+  }
+
+  /** Requests that have arrived, and have no slot. */
+  get queued(): number {
+    return this.#active - this.inFlight;
+  }
+
+  /** Counts a job in, and returns its place in the order of arrival. Each `arrive` needs one `leave`. */
+  arrive(key: Key): number {
+    key.active++;
+    this.#active++;
+    return this.#arrivals++;
+  }
+
+  leave({ key }: Job): void {
+    key.active--;
+    this.#active--;
+    this.#callProducers();
+  }
+
+  /** A slot, if the job need not wait for one. */
+  tryTake(job: Job, now: number): Slot | undefined {
+    return this.#queue.hasLine(job.key) || this.#keyHold(job, now) || this.limiterHold(job, now)
+      ? undefined
+      : this.take(job, now);
+  }
+
+  take(job: Job, now: number, forced = false): Slot {
+    const { rules } = this.#settings();
+    const slot = new Slot(
+      job,
+      now,
+      rules,
+      rules.limiter.limits.length ? this.#limiterGate : undefined,
+      forced,
+    );
+    job.key.inFlight++;
+    this.inFlight++;
+    this.#callProducers();
+    return slot;
+  }
+
+  wait(job: Job): Waiter {
+    return this.#queue.add(job);
+  }
+
+  /** Gives up a wait, and the slot too if it came in the meantime. */
+  abandon(waiter: Waiter): void {
+    if (!waiter.gone) this.#queue.remove(waiter);
+    else waiter.turn.then((turn) => turn instanceof Slot && this.release(turn), Boolean);
+  }
+
+  /** Ends a request that was sent. */
+  finish(slot: Slot, outcome: Outcome | undefined): Ended {
+    const ended = this.#close(slot, outcome, performance.now());
+    this.#queue.wake(slot.job.key);
+    return ended;
+  }
+
+  /** Gives back a slot that was not used. */
+  release(slot: Slot): void {
+    if (slot.confirmed) void slot.confirmed.then(() => this.release(slot));
+    else this.finish(slot, undefined);
+  }
+
+  /** A slot that is good now, in place of one that was held for a while; `undefined` if the job has to wait again. */
+  renew(slot: Slot): Slot | undefined {
+    const { job } = slot;
+    const now = performance.now();
+    if (now - slot.takenAt < FRESH_MS && !job.key.gate.state.pause) return slot;
+    this.#close(slot, undefined, now);
+    const held = job.key.gate.hold(job, this.#settings().rules.key, now) ?? this.limiterHold(job, now);
+    const renewed = held ? undefined : this.take(job, now);
+    this.#queue.wake(job.key);
+    return renewed;
+  }
+
+  /** How the server's limits would throttle a job, were they enforced. */
+  advice(job: Job, now: number): Hold | undefined {
+    const { rules, throttlingAlgorithm } = this.#settings();
+    const { gate } = job.key;
+    const hold =
+      serverHold(gate.state, job, rules.key, gate.time(now)) ??
+      softHold(throttlingAlgorithm, job, rules.key, now);
+    return hold?.reason === PENDING ? undefined : hold;
+  }
+
+  /** Has the job wait for a call quota's reset before anything else. */
+  awaitQuota(job: Job, quotaKey: string, resetAt: number): void {
+    job.quotaKey = quotaKey;
+    this.#closedQuotas.set(quotaKey, resetAt);
+  }
+
+  /** Looks at every waiting job again, after a change of options or of a quota's count. */
+  reconsider(): void {
+    this.#closedQuotas.clear();
+    for (const key of this.keys.all()) if (key.line) this.#queue.wake(key);
+  }
+
+  whenQueueBelow(below: number): Promise<void> {
+    return this.queued < below
+      ? Promise.resolve()
+      : new Promise((resolve) => this.#producers.push({ below, resolve }));
+  }
+
+  limiterHold(job: Pick<Job, 'count' | 'amounts' | 'route'>, now: number): Hold | undefined {
+    const { rules, maxConcurrent } = this.#settings();
+    const hold = rules.limiter.limits.length
+      ? this.#limiterGate.hold(limiterCall(job), rules.limiter, now)
+      : undefined;
+    return this.inFlight < maxConcurrent ? hold : longer(hold, holdFor(CONCURRENCY, 0));
+  }
+
+  #keyHold(job: Job, now: number): Hold | undefined {
+    const closedMs =
+      job.quotaKey === undefined ? 0 : (this.#closedQuotas.get(job.quotaKey) ?? 0) - Date.now();
+    if (closedMs > 0)
+      return { ...holdFor('quota', closedMs), recheckMs: Math.min(closedMs, QUOTA_RECHECK_MS) };
+
+    const { rules, throttlingAlgorithm } = this.#settings();
+    const { gate, line } = job.key;
+    let hold = gate.hold(job, rules.key, now);
+    // A small call may not slip past a large one that waits for the same limit in another lane.
+    if (line?.held.size) {
+      for (const { id } of [{ id: 'declared' }, ...budgetsFor(gate.state, job.route)])
+        hold ??= line.held.get(id);
+    }
+    return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, rules.key, now) : undefined);
+  }
+
+  #close(slot: Slot, outcome: Outcome | undefined, now: number): Ended {
+    slot.job.key.inFlight--;
+    this.inFlight--;
+    return slot.close(outcome, this.#settings().rules, now);
+  }
+
+  #callProducers(): void {
+    if (this.#producers.length)
+      this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
+  }
+}

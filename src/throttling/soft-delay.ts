@@ -1,0 +1,27 @@
+import { CONCURRENT } from '../headers/info.js';
+import type { ThrottlingAlgorithm } from './algorithms.js';
+import { costOf, isDue, project } from './budget.js';
+import { holdFor, longer, type Hold } from './hold.js';
+import type { Job } from './job.js';
+import { budgetsFor, costInFlight, flightsOn, type Rules } from './state.js';
+
+/** The longest delay that the algorithm puts on a job which admission would let go. */
+export function softHold(
+  algorithm: ThrottlingAlgorithm,
+  job: Job,
+  rules: Rules,
+  monotonicNow: number,
+): Hold | undefined {
+  const { gate } = job.key;
+  const now = gate.time(monotonicNow);
+  let hold: Hold | undefined;
+  for (const budget of budgetsFor(gate.state, job.route)) {
+    if (budget.info.quotaUnit === CONCURRENT || isDue(budget, costOf(budget, job), now, rules.maxPauseMs))
+      continue;
+    const info = project(budget, costInFlight(budget, flightsOn(gate.state, budget)), now);
+    const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(info, job.context);
+    const left = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - job.arrivedAt);
+    if (delayMs > 0 && left > 0) hold = longer(hold, holdFor(reason, left, info));
+  }
+  return hold;
+}
