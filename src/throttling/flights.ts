@@ -136,10 +136,7 @@ function pauseFor(state: KeyState, outcome: Outcome, spent: Budget[], current: b
     outcome.retryAfterMs || (outcome.limits.find((info) => info.quota === 0)?.resetSeconds ?? 0) * 1000;
   if (asked) {
     // Retry-After outranks the reset.
-    for (const budget of spent) {
-      budget.earliest = budget.latest = now + asked;
-      budget.span = Math.min(budget.span, asked);
-    }
+    for (const budget of spent) budget.earliest = budget.latest = now + asked;
   } else if (spent.some((budget) => budget.timed || budget.info.refillPerSecond)) {
     // An empty budget explains the refusal and knows its own time, so the other buckets go on.
     state.open ||= !pause;

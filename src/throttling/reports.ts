@@ -34,6 +34,8 @@ export interface Ending {
 const ROUNDING_MS = 1000;
 const HISTORY_LENGTH = 100;
 
+const windowOf = ({ span, info }: Budget) => Math.max(span, (info.windowSeconds ?? 0) * 1000);
+
 export const createBudget = (id: string, info: RateLimitInfo, now: number): Budget => ({
   id,
   info,
@@ -73,8 +75,7 @@ export function report(budget: Budget, info: RateLimitInfo, ending: Ending, now:
     : ending.lostMeanwhile * cost + (budget.tick > sentTick ? budget.ended : 0);
   const floor = info.remaining - overlap;
 
-  // A bucket that is full has no rate to report, and keeps the one that it had.
-  const rate = info.refillPerSecond ?? budget.info.refillPerSecond;
+  const rate = refillRate(budget, info);
   budget.info = rate === info.refillPerSecond ? info : { ...info, refillPerSecond: rate };
   budget.ended += cost;
   budget.endedAt = budget.at = now;
@@ -124,7 +125,7 @@ export function report(budget: Budget, info: RateLimitInfo, ending: Ending, now:
     if (timed && !straggler) budget.earliest = Math.min(budget.earliest, now + ms);
   }
 
-  budget.span = Math.max(budget.span, ms);
+  budget.span = Math.max(budget.span, ms, (info.resetSeconds ?? 0) * 1000);
   if (!budget.timed) budget.earliest = budget.latest = now + backoff(budget.strikes, ending.jitter);
   else if (priced) sharpenReset(budget, cost, ending.flying, overlap > 0, now);
 
@@ -145,13 +146,23 @@ export function report(budget: Budget, info: RateLimitInfo, ending: Ending, now:
   }
 }
 
+/** A rate comes from rounded figures, which matter least in the report of the emptiest bucket. A full one has none. */
+function refillRate(
+  { info: known, span }: Budget,
+  { refillPerSecond, resetSeconds = 0, quota }: RateLimitInfo,
+): number | undefined {
+  const better = !known.refillPerSecond || quota !== known.quota || resetSeconds * 1000 > span * 0.9;
+  if (!refillPerSecond) return known.refillPerSecond;
+  return better ? refillPerSecond : Math.min(refillPerSecond, known.refillPerSecond!);
+}
+
 /**
  * Where our own requests fill a window, we know when the oldest of them leaves it, which a reset in
  * whole seconds may hide for up to a second, and answers that overlap may leave in doubt.
  */
 function sharpenReset(budget: Budget, cost: number, flying: number, inDoubt: boolean, now: number): void {
   const { history, ended } = budget;
-  const window = Math.max(budget.span, (budget.info.windowSeconds ?? 0) * 1000);
+  const window = windowOf(budget);
   if (!history.length) history.push([now - window - ROUNDING_MS, 0]);
   const grain = window / HISTORY_LENGTH;
   if (Math.floor(history.at(-1)![0] / grain) === Math.floor(now / grain)) history.pop();
@@ -173,13 +184,15 @@ export function lose(budget: Budget, ending: Pick<Ending, 'load' | 'mark' | 'jit
   budget.ended += cost;
 
   if (budget.info.refillPerSecond || !ending.mark?.due || now < resetOf(budget)) {
-    budget.lowest = refilled(budget, budget.lowest, now) - cost;
-    budget.counted = refilled(budget, budget.counted, now) - cost;
+    // With no report to correct it, a rate that was rounded up would be paid back too soon.
+    const debt = budget.info.refillPerSecond ? 2 * cost : cost;
+    budget.lowest = refilled(budget, budget.lowest, now) - debt;
+    budget.counted = refilled(budget, budget.counted, now) - debt;
     budget.at = budget.endedAt = now;
   } else if ((budget.unanswered += cost) >= capacityOf(budget) && now >= clearAt(budget)) {
     // A whole window has gone unanswered.
     budget.lowest = budget.counted = budget.unanswered = 0;
     budget.at = budget.endedAt = now;
-    budget.earliest = budget.latest = now + (budget.span || backoff(budget.strikes, ending.jitter));
+    budget.earliest = budget.latest = now + (windowOf(budget) || backoff(budget.strikes, ending.jitter));
   }
 }

@@ -1,0 +1,76 @@
+import fc from 'fast-check';
+import { parseRateLimitHeaders } from '../../src/index.js';
+
+const words = fc.constantFrom(
+  ...'x ratelimit rate limit remaining reset after used usage policy tokens requests ms minute 24hour window bucket quota retry date age anthropic constructor'.split(
+    ' ',
+  ),
+);
+const name = fc.oneof(
+  fc.array(words, { minLength: 1, maxLength: 5 }).map((parts) => parts.join('-')),
+  fc.constantFrom(
+    'ratelimit',
+    'ratelimit-policy',
+    'x-ratelimit-limit',
+    'x-ratelimit-remaining',
+    'x-ratelimit-reset',
+    'retry-after',
+    '__proto__',
+  ),
+  fc.constantFrom(
+    'x-shopify-shop-api-call-limit',
+    'x-ratelimit-usage',
+    'x-ratelimit-reset-tokens',
+    'x-ratelimit-remaining-tokens',
+    'x-ratelimit-limit-tokens',
+  ),
+);
+const piece = fc.oneof(
+  fc.constantFrom(
+    ...'"a" ;r= ;t= ;q= ;w= ;pk=:YQ==: ;qu= , : / . - ( ) ms s limit= remaining= reset= 1e999 NaN 0 __proto__'.split(
+      ' ',
+    ),
+    '9'.repeat(400),
+  ),
+  fc.integer().map(String),
+);
+const value = fc.oneof(
+  fc.nat().map(String),
+  fc.array(piece, { maxLength: 8 }).map((parts) => parts.join('')),
+  fc.string({ unit: 'binary' }),
+  fc.anything(),
+);
+
+test('never throws, and yields only finite numbers of 0 or more', () => {
+  let limitsSeen = 0;
+  fc.assert(
+    fc.property(fc.dictionary(name, value, { maxKeys: 12 }), fc.constantFrom(200, 429), (headers, status) => {
+      const { limits, retryAfterSeconds } = parseRateLimitHeaders(headers, { status, now: 1.8e12 });
+      limitsSeen += limits.length;
+      const numbers = [retryAfterSeconds, ...limits.flatMap(Object.values)].filter(
+        (each) => typeof each === 'number',
+      );
+      return numbers.every((each) => Number.isFinite(each) && each >= 0);
+    }),
+    { seed: 7, numRuns: 4000 },
+  );
+  expect(limitsSeen).toBeGreaterThan(100);
+});
+
+test('reads each header once, and keeps at most sixteen limits, so the work is linear in the input', () => {
+  let reads = 0;
+  const headers = Object.fromEntries(
+    Array.from({ length: 20_000 }, (_, i) => [`x-ratelimit-remaining-n${i}`, `${i}`]),
+  );
+  const counted = new Proxy(headers, { get: (target, key) => (reads++, target[key]) });
+  expect(parseRateLimitHeaders(counted).limits).toHaveLength(16);
+  expect(reads).toBeLessThanOrEqual(20_001);
+});
+
+test('takes __proto__ for an ordinary policy name', () => {
+  const { limits } = parseRateLimitHeaders({
+    ratelimit: '"__proto__";r=1',
+    'ratelimit-policy': '"__proto__";q=2',
+  });
+  expect(limits).toMatchObject([{ policyName: '__proto__', remaining: 1, quota: 2 }]);
+});

@@ -1,0 +1,321 @@
+import { noThrottle, RateLimitExceededError } from '../../src/index.js';
+import { harness, HOST, ietf, tick, useFakeTime } from '../support/harness.js';
+
+useFakeTime();
+const DAY = 86_400_000;
+/** Without the soft delay, so that only admission is seen. */
+const bare = (options = {}, auto?) =>
+  harness({ throttlingAlgorithm: { evaluate: () => noThrottle }, ...options }, auto);
+
+describe('a budget', () => {
+  test('of 2 left of 100 lets two more go before the reset', async () => {
+    const { learn, burst, sent } = harness();
+    await learn(ietf(2, 60, 100));
+    await burst(10);
+    await tick(59_999);
+    expect(sent).toHaveLength(3);
+  });
+
+  test('stays at 1 when that answer overtakes an older one with 4', async () => {
+    const { learn, burst, sent, limiter } = bare();
+    await learn(ietf(5, 60));
+    await burst(2);
+    await sent[2].answer(ietf(1, 60));
+    await sent[1].answer(ietf(4, 60));
+    expect(limiter.getState(HOST).limits[0].remaining).toBe(1);
+    await burst(3);
+    expect(sent).toHaveLength(4);
+  });
+
+  test('rises on an answer to a request sent after the last report', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(1, 60));
+    await burst(5);
+    await sent[1].answer(ietf(3, 60));
+    expect(sent).toHaveLength(5);
+  });
+
+  test('keeps a request that got no answer subtracted', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(2, 60));
+    await burst(5);
+    await sent[1].fail();
+    await sent[2].answer({}, 502);
+    expect(sent).toHaveLength(3);
+  });
+
+  test('holds a request on each of its limits', async () => {
+    const { learn, burst, sent } = bare();
+    await learn({ ratelimit: '"second";r=9;t=1, "hour";r=1;t=3000' });
+    await burst(5);
+    await sent[1].answer({ ratelimit: '"second";r=8;t=1, "hour";r=0;t=3000' });
+    await tick(2_999_000);
+    expect(sent).toHaveLength(2);
+  });
+
+  test('resets at the earliest of the rounded-up times', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(1, 10));
+    await tick(900);
+    await learn(ietf(0, 10));
+    await burst(1);
+    await tick(9100);
+    expect(sent).toHaveLength(3);
+  });
+
+  test('follows a reset that the server moves later', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(1, 10, 2));
+    await tick(9500);
+    await learn(ietf(0, 10, 2));
+    await burst(1);
+    await tick(9999);
+    expect(sent).toHaveLength(2);
+  });
+
+  test('is not emptied by a slow answer from the window before', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(1, 10, 10));
+    await burst(1);
+    await tick(10_000);
+    await learn(ietf(9, 10, 10));
+    await sent[1].answer(ietf(0, 10, 10));
+    await burst(8);
+    expect(sent).toHaveLength(11);
+  });
+
+  test('is not moved by a step of the system clock', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(0, 10));
+    jest.setSystemTime(Date.now() + DAY);
+    await burst(1);
+    await tick(9999);
+    expect(sent).toHaveLength(1);
+    await tick(1);
+    expect(sent).toHaveLength(2);
+  });
+
+  test('of concurrent requests is a cap, not a rate', async () => {
+    const headers = { ratelimit: '"slots";r=2', 'ratelimit-policy': '"slots";q=3;qu="concurrent-requests"' };
+    const { learn, burst, sent } = bare();
+    await learn(headers);
+    await burst(9);
+    expect(sent).toHaveLength(4);
+    for (const i of [1, 2, 3]) await sent[i].answer({ ...headers, ratelimit: '"slots";r=0' });
+    expect(sent).toHaveLength(7);
+  });
+
+  test('is forgotten once a route stops reporting it', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(0, 1, 2));
+    await tick(1000);
+    await learn({});
+    await burst(50);
+    expect(sent).toHaveLength(52);
+  });
+});
+
+describe('probing', () => {
+  test('sends one request to a cold key, and opens up on its answer', async () => {
+    const { burst, sent } = bare();
+    await burst(20);
+    expect(sent).toHaveLength(1);
+    await sent[0].answer(ietf(9, 60, 10));
+    expect(sent).toHaveLength(10);
+  });
+
+  test('sends coldStartBurst at first', async () => {
+    const { burst, sent } = bare({ coldStartBurst: 4 });
+    await burst(20);
+    expect(sent).toHaveLength(4);
+  });
+
+  test('never waits again on a key that sends no limits', async () => {
+    const { burst, sent } = bare();
+    await burst(20);
+    await sent[0].answer();
+    await burst(20, '/other');
+    expect(sent).toHaveLength(40);
+  });
+
+  test('is not ended by a 502', async () => {
+    const { burst, sent } = bare();
+    await burst(20);
+    await sent[0].answer({}, 502);
+    expect(sent).toHaveLength(2);
+  });
+
+  test('doubles every 500 ms without an answer, but never past a known quota', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(0, 2, 6));
+    await burst(20);
+    await tick(1500);
+    const counts = [];
+    for (let i = 0; i < 6; i++) counts.push((await tick(500), sent.length - 1));
+    expect(counts).toEqual([1, 2, 4, 6, 6, 6]);
+  });
+
+  test('after a reset trusts the answer, which may be that one unit was freed', async () => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(0, 5, 10));
+    await burst(20);
+    await tick(5000);
+    await sent[1].answer(ietf(0, 3, 10));
+    await tick(2999);
+    expect(sent).toHaveLength(2);
+  });
+});
+
+describe('a refusal', () => {
+  test('with Retry-After 60 stops a backlog for 60 s, whatever late successes say', async () => {
+    const { learn, burst, sent } = bare({ maxConcurrent: 2 });
+    await learn(ietf(99, 5));
+    await burst(20);
+    await sent[1].answer({ 'retry-after': '60' }, 429);
+    await sent[2].answer(ietf(97, 5));
+    await tick(59_999);
+    expect(sent).toHaveLength(3);
+    await tick(1);
+    expect(sent).toHaveLength(4);
+  });
+
+  test.each([429, 503, 403, 418, 408])(
+    'with Retry-After on a %d pauses every path of the key',
+    async (status) => {
+      const { learn, burst, sent } = bare();
+      await learn({ 'retry-after': '5' }, status);
+      await burst(1, '/other');
+      await tick(4999);
+      expect(sent).toHaveLength(1);
+    },
+  );
+
+  test.each([403, 503])('is not a plain %d', async (status) => {
+    const { learn, burst, sent } = bare();
+    await learn(ietf(9, 60), status);
+    await burst(5);
+    expect(sent).toHaveLength(6);
+  });
+
+  test('counts though validateStatus lets it resolve', async () => {
+    const { learn, burst, sent } = bare();
+    const call = await learn({ 'retry-after': '5' }, 429, '/items', { validateStatus: () => true });
+    await burst(1);
+    expect([call.value.status, sent.length]).toEqual([429, 1]);
+  });
+
+  test("'s Retry-After outranks the reset", async () => {
+    const { learn, burst, sent } = bare();
+    await learn({ ...ietf(0, 60), 'retry-after': '2' }, 429);
+    await burst(5);
+    await tick(2000);
+    expect(sent).toHaveLength(2);
+  });
+
+  test.each([
+    ['a 429 whose headers CORS hides', {}, 429],
+    [
+      "Azure's -1, -1 and 0",
+      {
+        'x-ratelimit-limit-tokens': '-1',
+        'x-ratelimit-remaining-tokens': '-1',
+        'x-ratelimit-reset-tokens': '0',
+      },
+      429,
+    ],
+    ['Retry-After 0', { 'retry-after': '0' }, 429],
+    ['remaining 0 with no time', { 'x-ratelimit-remaining': '0' }, 200],
+    ['remaining 0 with reset 0', ietf(0, 0), 200],
+  ])('backs off with jitter, one probe at a time, on %s', async (_, headers, status) => {
+    const { burst, sent } = bare({}, () => [headers, status]);
+    await burst(10);
+    await tick(12_000);
+    const gaps = [1, 2, 3, 4].map((i) => (sent[i].at - sent[i - 1].at) / (250 * 2 ** i));
+    expect(gaps.filter((gap) => gap >= 1 && gap <= 1.51)).toHaveLength(4);
+    expect(new Set(gaps).size).toBeGreaterThan(1);
+  });
+
+  test("does not stall on Azure's -1 in a success", async () => {
+    const { burst, sent } = bare({}, () => [
+      { 'x-ratelimit-limit-tokens': '-1', 'x-ratelimit-remaining-tokens': '-1' },
+    ]);
+    await burst(10);
+    expect(sent).toHaveLength(10);
+  });
+
+  test('with a quota of 0 pauses until its reset, and teaches no size', async () => {
+    const { learn, burst, sent, limiter } = bare();
+    await learn({ 'x-rate-limit-limit': '0', 'x-rate-limit-remaining': '0', 'x-rate-limit-reset': '3' }, 429);
+    await burst(2);
+    await tick(2999);
+    expect([sent.length, limiter.getState().limits]).toEqual([1, []]);
+    await tick(1);
+    expect(sent).toHaveLength(2);
+  });
+
+  test.each([
+    ['WeChat', { errcode: 45009 }, ({ data }) => data.errcode === 45009 && { retryAfterMs: 30_000 }, 30_000],
+    [
+      'GraphQL',
+      { errors: [{ type: 'RATE_LIMITED' }] },
+      ({ data }) => data.errors?.[0].type === 'RATE_LIMITED',
+      500,
+    ],
+  ])(
+    'in a 200 body from %s pauses the key through isRateLimited',
+    async (_, body, isRateLimited, pauseMs) => {
+      const { burst, sent } = bare({ isRateLimited });
+      const [call] = await burst(5);
+      await sent[0].answer({}, 200, JSON.stringify(body));
+      await tick(pauseMs - 1);
+      expect([call.value.data, sent.length]).toEqual([body, 1]);
+      await tick(251);
+      expect(sent).toHaveLength(2);
+    },
+  );
+});
+
+describe('a long wait', () => {
+  test.each([
+    ['window', ietf(0, 30 * 86_400), 200],
+    ['Retry-After', { 'retry-after': `${30 * 86_400}` }, 429],
+  ])('of a 30-day %s overflows no timer', async (_, headers, status) => {
+    const { learn, burst, sent } = bare({ maxPauseMs: Infinity, maxWaitMs: 31 * DAY });
+    await learn(headers, status);
+    const [call] = await burst(1);
+    await tick(30 * DAY - 1);
+    expect([sent.length, call.settled]).toEqual([1, false]);
+    await tick(1);
+    expect(sent).toHaveLength(2);
+  });
+
+  test.each([
+    ['window', ietf(0, 86_400), 200],
+    ['Retry-After', { 'retry-after': '86400' }, 429],
+  ])(
+    'past maxPauseMs, from a %s, rejects the backlog at once, and the key is probed again later',
+    async (_, headers, status) => {
+      const { burst, sent } = bare();
+      const [, ...rest] = await burst(3);
+      await sent[0].answer(headers, status);
+      for (const { error } of rest)
+        expect(error).toMatchObject({ reason: 'max-pause', retryAt: new Date(Date.now() + DAY) });
+      await tick(65 * 60_000);
+      await burst(3);
+      expect(sent).toHaveLength(2);
+    },
+  );
+
+  test('of 3 h, when the caller allows 5 s, is an immediate error with retryAt', async () => {
+    const { learn, burst } = bare({ maxPauseMs: Infinity });
+    await learn(ietf(0, 10_800));
+    await burst(1);
+    const [{ error }] = await burst(1, '/items', { rateLimit: { maxWaitMs: 5000 } });
+    expect(error).toBeInstanceOf(RateLimitExceededError);
+    expect(error).toMatchObject({
+      code: 'ERR_RATE_LIMIT_EXCEEDED',
+      reason: 'max-wait',
+      retryAt: new Date(Date.now() + 10_800_000),
+    });
+  });
+});

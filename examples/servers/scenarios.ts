@@ -1,0 +1,49 @@
+// The servers that the integration tests and the benchmark both run against.
+import { ietf, skewed } from './apis.js';
+import { serveExpress, serveFastify } from './frameworks.js';
+import { slidingWindow } from './limiters.js';
+import { serve, type Server } from './serve.js';
+
+export interface Scenario {
+  start(limit: number, windowMs: number): Promise<Server>;
+  /** Its resets are epoch seconds, rounded up, which hides up to a second of each window. */
+  epoch?: boolean;
+}
+
+const draft = (standardHeaders: 'draft-6' | 'draft-7' | 'draft-8'): Scenario => ({
+  start: (limit, windowMs) => serveExpress({ limit, windowMs, standardHeaders }),
+});
+
+export const SCENARIOS: Record<string, Scenario> = {
+  'express draft-6': draft('draft-6'),
+  'express draft-7': draft('draft-7'),
+  'express draft-8': draft('draft-8'),
+  'express legacy': {
+    start: (limit, windowMs) =>
+      serveExpress({ limit, windowMs, standardHeaders: false, legacyHeaders: true }),
+    epoch: true,
+  },
+  // Over three windows the outer limit allows two windows' worth, so each of them binds in turn.
+  'express stacked': {
+    start: (limit, windowMs) =>
+      serveExpress({ limit: 2 * limit, windowMs: 3 * windowMs }, { limit, windowMs }),
+  },
+  fastify: { start: serveFastify },
+  'sliding window': {
+    start: (limit, windowMs) => serve(ietf(limit, windowMs, slidingWindow(limit, windowMs))),
+  },
+  'clock a minute off': { start: (limit, windowMs) => serve(skewed(limit, windowMs, -60_000)), epoch: true },
+};
+
+/** Makes `calls` calls, from this many workers that each make one at a time. */
+export async function drive(
+  calls: number,
+  workers: number,
+  call: (index: number) => Promise<unknown>,
+): Promise<void> {
+  let next = 0;
+  const work = async () => {
+    while (next < calls) await call(next++);
+  };
+  await Promise.all(Array.from({ length: Math.min(calls, workers) }, work));
+}
