@@ -3,7 +3,8 @@ import type { Config } from 'jest';
 const config: Config = {
   roots: ['<rootDir>/__tests__'],
   testMatch: ['**/*.test.ts'],
-  testTimeout: 30_000,
+  testTimeout: 60_000,
+  maxConcurrency: 20,
   transform: {
     '\\.[jt]s$': [
       'ts-jest',

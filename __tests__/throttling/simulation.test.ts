@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { ietf, laravel, openai, shopify, skewed } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
-import { drive } from '../../examples/servers/scenarios.js';
+import { drive } from '../../examples/servers/drive.js';
 import { MemoryStore } from '../../src/index.js';
 import { useFakeTime } from '../support/harness.js';
 import { network, seeded, sleep, timed } from '../support/simulate.js';

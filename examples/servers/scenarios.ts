@@ -8,6 +8,8 @@ export interface Scenario {
   start(limit: number, windowMs: number): Promise<Server>;
   /** Its resets are epoch seconds, rounded up, which hides up to a second of each window. */
   epoch?: boolean;
+  /** Its limits, as multiples of the size and the window, where it has more than one. */
+  stacked?: [size: number, windows: number][];
 }
 
 const draft = (standardHeaders: 'draft-6' | 'draft-7' | 'draft-8'): Scenario => ({
@@ -27,6 +29,10 @@ export const SCENARIOS: Record<string, Scenario> = {
   'express stacked': {
     start: (limit, windowMs) =>
       serveExpress({ limit: 2 * limit, windowMs: 3 * windowMs }, { limit, windowMs }),
+    stacked: [
+      [2, 3],
+      [1, 1],
+    ],
   },
   fastify: { start: serveFastify },
   'sliding window': {
@@ -34,16 +40,3 @@ export const SCENARIOS: Record<string, Scenario> = {
   },
   'clock a minute off': { start: (limit, windowMs) => serve(skewed(limit, windowMs, -60_000)), epoch: true },
 };
-
-/** Makes `calls` calls, from this many workers that each make one at a time. */
-export async function drive(
-  calls: number,
-  workers: number,
-  call: (index: number) => Promise<unknown>,
-): Promise<void> {
-  let next = 0;
-  const work = async () => {
-    while (next < calls) await call(next++);
-  };
-  await Promise.all(Array.from({ length: Math.min(calls, workers) }, work));
-}

@@ -14,19 +14,17 @@ export interface RedisStoreOptions {
 }
 
 type Command = (...args: unknown[]) => Promise<unknown>;
-type Reply = [
-  status: 'read' | 'done' | 'stale' | 'busy',
-  now: number,
-  rev: string,
-  counts: string,
-  text: string,
-];
+type Status = 'read' | 'done' | 'resent' | 'stale' | 'busy';
+type Reply = [status: Status, now: number, counts: string, text: string];
 
-/** A record as last seen. Writes are tried against it, which saves reading first. */
+/** A record as last seen; both parts are empty if there was none. Writes are tried against it, which saves reading first. */
 interface Seen {
-  rev: string;
-  record?: StoreRecord;
+  text: string;
+  counts: string;
 }
+
+const recordOf = ({ text, counts }: Seen): StoreRecord | undefined =>
+  text || counts ? { text, counts: JSON.parse(counts) as number[] } : undefined;
 
 const SHA = createHash('sha1').update(SCRIPT).digest('hex');
 const MAX_SEEN = 1000;
@@ -69,28 +67,27 @@ export class RedisStore implements Store {
     let seen = this.#seen.get(key);
     // Until this update succeeds, what we have seen may be the cause of its failure.
     this.#seen.delete(key);
-    let status: Reply[0] | undefined;
+    let status: Status | undefined;
 
     for (let tries = 0; ; tries++) {
-      const write = seen && change(seen.record, this.#now());
+      const record = seen && recordOf(seen);
+      let write = seen && change(record, this.#now());
       // Writing nothing is right only on a record just read. A read also gives back a turn that we hold.
       if (!write && (status === 'read' || status === 'busy')) break;
 
-      const reply = await this.#run(key, write ? argumentsOf(id, seen!, write, status) : ['read', id]);
-      const [, , rev, counts, text] = reply;
-      status = reply[0];
+      // With the turn in hand a swap is sure to succeed.
+      const adds = write?.ceilings && record && status !== 'stale';
+      const args = !write ? ['read', id] : adds ? addition(id, record, write) : swap(id, seen!, write);
+      const [reply, , counts, text] = await this.#run(key, args);
+      status = reply;
+      if (status === 'resent') return;
       if (status === 'done') {
-        const added = rev !== seen!.rev && rev !== id;
-        // Others have added meanwhile. The write stands, and the caller learns the counts that it was made on.
-        seen = {
-          rev: id,
-          record: added
-            ? change({ text: write!.text, counts: JSON.parse(counts) as number[] }, this.#now())
-            : write,
-        };
+        // If others have added meanwhile, the write stands, and the caller learns the counts that it was made on.
+        if (counts !== seen!.counts) write = change(recordOf({ text: seen!.text, counts }), this.#now());
+        seen = { text: write!.text, counts: JSON.stringify(write!.counts) };
         break;
       }
-      seen = { rev, record: rev ? { text, counts: JSON.parse(counts) as number[] } : undefined };
+      seen = { text, counts };
       // A turn that lasts this long is a dead worker's.
       if (status === 'busy' && tries > 20) await setTimeout(5);
     }
@@ -119,18 +116,19 @@ export class RedisStore implements Store {
   }
 }
 
-function argumentsOf(id: string, { rev, record }: Seen, write: StoreWrite, status?: Reply[0]): string[] {
-  // With the turn in hand a swap is sure to succeed.
-  if (write.ceilings && record && status !== 'stale') {
-    const deltas = write.counts.map((count, index) => count - record.counts[index]!);
-    return ['add', id, write.text, JSON.stringify(deltas), JSON.stringify(write.ceilings)];
-  }
+function addition(id: string, before: StoreRecord, { text, counts, ceilings }: StoreWrite): string[] {
+  const deltas = counts.map((count, index) => count - before.counts[index]!);
+  return ['add', id, text, JSON.stringify(deltas), JSON.stringify(ceilings)];
+}
+
+function swap(id: string, before: Seen, { text, counts, ttlMs }: StoreWrite): string[] {
   return [
     'swap',
     id,
-    rev,
-    write.text,
-    JSON.stringify(write.counts),
-    write.ttlMs === Infinity ? '' : String(Math.ceil(write.ttlMs)),
+    before.text,
+    before.counts,
+    text,
+    JSON.stringify(counts),
+    ttlMs === Infinity ? '' : String(Math.ceil(ttlMs)),
   ];
 }

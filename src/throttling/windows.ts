@@ -25,7 +25,7 @@ export interface Log {
 }
 
 /** How long a request with no answer yet is taken to need to reach the server. */
-const margin = (perMs: number) => Math.min(Math.max(perMs / 4, 100), 500);
+const margin = (perMs: number) => Math.min(Math.max(perMs / 4, 250), 500);
 
 function logFor(logs: Log[], { perMs, unit = REQUESTS }: DeclaredLimit, now: number): Log {
   let log = logs.find((log) => log.perMs === perMs && log.unit === unit);

@@ -1,0 +1,156 @@
+// Several limiters on one store, on fake time. The store is in memory, behind a link that can be cut.
+import { MemoryStore, StoreError } from '../../src/index.js';
+import { harness, ietf, tick, track, useFakeTime } from '../support/harness.js';
+
+useFakeTime();
+const quotaLimits = { q: { strategy: 'daily', maxCount: 3 } };
+
+function worker(shared, options = {}, auto?) {
+  const link = {
+    cut: false,
+    update: async (key, change) => (link.cut ? new Promise(() => {}) : shared.update(key, change)),
+  };
+  const errors = [];
+  return {
+    link,
+    errors,
+    ...harness({ store: link, quotaLimits, onError: (error) => errors.push(error), ...options }, auto),
+  };
+}
+
+function fleet(size, options = {}) {
+  const store = new MemoryStore();
+  return Array.from({ length: size }, () => worker(store, options));
+}
+const sentBy = (workers) => workers.map(({ sent }) => sent.length);
+
+test('four cold workers send one probe, and then share what it found', async () => {
+  const workers = fleet(4);
+  for (const { burst } of workers) await burst(50);
+  await tick(100);
+  expect(sentBy(workers)).toEqual([1, 0, 0, 0]);
+  await workers[0].sent[0].answer(ietf(40, 60));
+  await tick(1000);
+  expect(sentBy(workers).reduce((a, b) => a + b)).toBe(41);
+  expect(Math.min(...sentBy(workers))).toBeGreaterThanOrEqual(4);
+});
+
+test('when one of four gets a global 429, all four pause', async () => {
+  const workers = fleet(4);
+  for (const { learn } of workers) await learn({});
+  await workers[0].learn({ 'retry-after': '30' }, 429);
+  for (const { burst } of workers) await burst(2);
+  await tick(29_999);
+  expect(sentBy(workers)).toEqual([2, 1, 1, 1]);
+});
+
+describe('a worker that dies', () => {
+  test('holding the probe does not stop the others', async () => {
+    const [dead, alive] = fleet(2);
+    await dead.burst(1);
+    dead.link.cut = true;
+    await alive.burst(1);
+    await tick(520);
+    expect(alive.sent).toHaveLength(1);
+  });
+
+  test('holding a slot loses it when its lease expires, while a slow one keeps it', async () => {
+    const [holder, other] = fleet(2);
+    await holder.learn({
+      ratelimit: '"slots";r=0',
+      'ratelimit-policy': '"slots";q=1;qu="concurrent-requests"',
+    });
+    await holder.burst(1);
+    await other.burst(1);
+    await tick(20_000);
+    expect(other.sent).toHaveLength(0);
+    holder.link.cut = true;
+    await tick(3100);
+    expect(other.sent).toHaveLength(1);
+  });
+});
+
+describe('while the store hangs', () => {
+  test('calls with a quotaKey fail closed after 2 s, and work again when it is back', async () => {
+    const { link, burst, sent, limiter } = worker(new MemoryStore(), {}, () => []);
+    await burst(1, '/a', { quotaKey: 'q' });
+    link.cut = true;
+    const calls = [...(await burst(3, '/a', { quotaKey: 'q' })), track(limiter.getQuota('q'))];
+    await tick(2000);
+    for (const { error } of calls) expect(error).toBeInstanceOf(StoreError);
+    expect([calls[0].error.code, calls[0].error.cause.message]).toEqual([
+      'ERR_QUOTA_STORE',
+      'no answer within storeTimeoutMs',
+    ]);
+    link.cut = false;
+    await burst(3, '/a', { quotaKey: 'q' });
+    expect([sent.length, limiter.getState().inFlight]).toEqual([3, 0]);
+  });
+
+  test('pacing goes on from local state, is reported once, and is shared again afterwards', async () => {
+    const [a, b] = fleet(2);
+    await a.learn(ietf(2, 600));
+    a.link.cut = true;
+    const calls = await a.burst(4);
+    await tick(2000);
+    expect([a.sent.length, a.errors]).toEqual([3, [expect.any(StoreError)]]);
+    await a.sent[1].answer(ietf(1, 598));
+    await a.sent[2].answer({ 'retry-after': '900' }, 429);
+    expect(calls[0].value.status).toBe(200);
+
+    a.link.cut = false;
+    await tick(6000);
+    const [{ error }] = await b.burst(1, '/items', { rateLimit: { maxWaitMs: 1000 } });
+    expect(error.retryAt - Date.now()).toBeCloseTo(894_000, -1);
+    expect(a.errors).toHaveLength(1);
+  });
+});
+
+test.each([
+  ['is not JSON', { text: '{"vers', counts: [1] }, 'JSON'],
+  [
+    'has lost its counts',
+    { text: '{"version":1,"counters":[{"id":"daily:requests"}]}', counts: [] },
+    'corrupt',
+  ],
+  [
+    'has a count that is no number',
+    { text: '{"version":1,"counters":[{"id":"daily:requests"}]}', counts: [null] },
+    'corrupt',
+  ],
+  [
+    'is of a newer format',
+    { text: '{"version":2}', counts: [] },
+    'format version 2, newer than 1: upgrade axios-quota',
+  ],
+])('a record that %s fails the call, and is left as it is', async (_, record, message) => {
+  const store = new MemoryStore();
+  store.update('quota:q', () => ({ ...record, ttlMs: Infinity }));
+  const { burst, sent } = worker(store);
+  const [{ error }] = await burst(1, '/a', { quotaKey: 'q' });
+  expect([error.code, error.message, sent]).toEqual([
+    'ERR_QUOTA_STORE',
+    expect.stringContaining(message),
+    [],
+  ]);
+  store.update('quota:q', (found) => void expect(found).toEqual(record));
+});
+
+test('a call that is cancelled while its charge is on the way is refunded', async () => {
+  const memory = new MemoryStore();
+  const slow = {
+    update: (...args) =>
+      new Promise((resolve) => setTimeout(resolve, 100)).then(() => memory.update(...args)),
+  };
+  const { burst, sent, limiter } = harness({ store: slow, quotaLimits });
+  const controller = new AbortController();
+  const [call] = await burst(1, '/a', { quotaKey: 'q', signal: controller.signal });
+  await tick(150);
+  controller.abort();
+  await tick();
+  expect(call.error.code).toBe('ERR_CANCELED');
+  await tick(500);
+  const usage = track(limiter.getQuota('q'));
+  await tick(100);
+  expect([sent.length, usage.value.used, jest.getTimerCount()]).toEqual([0, 0, 0]);
+});

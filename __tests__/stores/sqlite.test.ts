@@ -1,0 +1,65 @@
+import axios from 'axios';
+import Database from 'libsql';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { attachRateLimit } from '../../src/index.js';
+import { storeContract } from '../../src/stores/contract.js';
+import { SqliteStore } from '../../src/stores/sqlite.js';
+import { expectFormat1 } from '../support/format-1.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'axios-quota-'));
+afterAll(() => rmSync(dir, { recursive: true }));
+function open(name, sql = '') {
+  const db = new Database(join(dir, name));
+  db.exec(sql);
+  return db;
+}
+const limiterOn = (db, options = {}) =>
+  attachRateLimit(axios.create(), {
+    store: new SqliteStore(db),
+    quotaLimits: { q: { strategy: 'lifetime', maxCount: 9 } },
+    ...options,
+  });
+
+test.each(storeContract)('$name', ({ run }) =>
+  run(() => new SqliteStore(open('contract', 'PRAGMA journal_mode = WAL'))),
+);
+
+test('a count survives a restart', async () => {
+  await limiterOn(open('restart')).consumeQuota('q', 4);
+  expect(await limiterOn(open('restart')).getQuota('q')).toMatchObject({ used: 4 });
+});
+
+test("a locked database fails the call without blocking the process, and the handle's own timeout is kept", async () => {
+  const [db, other] = [open('locked', 'PRAGMA busy_timeout = 600000'), open('locked', 'BEGIN IMMEDIATE')];
+  const limiter = limiterOn(db, { storeTimeoutMs: 100 });
+  await expect(limiter.consumeQuota('q')).rejects.toMatchObject({ code: 'ERR_QUOTA_STORE' });
+  other.exec('COMMIT');
+  expect([(await limiter.consumeQuota('q')).used, db.prepare('PRAGMA busy_timeout').get().timeout]).toEqual([
+    1, 600_000,
+  ]);
+});
+
+test("a charge waits for the user's own transaction, and so is not rolled back with it", async () => {
+  const db = open('transaction', 'BEGIN');
+  const charge = limiterOn(db).consumeQuota('q');
+  setTimeout(() => db.exec('ROLLBACK'), 20);
+  await charge;
+  expect(await limiterOn(open('transaction')).getQuota('q')).toMatchObject({ used: 1 });
+});
+
+test('expired rows are deleted', async () => {
+  const db = open('expiry');
+  const store = new SqliteStore(db);
+  await store.update('old', () => ({ text: '', counts: [], ttlMs: -1 }), 1000);
+  await store.update('kept', () => ({ text: '', counts: [], ttlMs: Infinity }), 1000);
+  await new SqliteStore(db).update('other', () => undefined, 1000);
+  expect(db.prepare('SELECT key FROM axios_quota').all()).toEqual([{ key: 'kept' }]);
+});
+
+test('opens format 1', async () => {
+  await expectFormat1(
+    new SqliteStore(open('format', readFileSync('__tests__/fixtures/format-1.sql', 'utf8'))),
+  );
+});
