@@ -3,7 +3,7 @@ import { fail, given, positive } from './checks.js';
 import type { Core } from './core.js';
 import { assertFree, Installer } from './interceptors/install.js';
 import { notify } from './interceptors/response.js';
-import { urlOf } from './interceptors/target.js';
+import { targetOf } from './interceptors/target.js';
 import type { RateLimiter } from './limiter.js';
 import type { RateLimitOptions } from './options.js';
 import { checkCost, Quotas } from './quota/quotas.js';
@@ -29,7 +29,7 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
   let current: RateLimitOptions = { ...configured, ...given(options) };
 
   let settings = resolveSettings(current);
-  const scheduler = new Scheduler(() => settings, urlOf({ baseURL: defaults.baseURL }).host);
+  const scheduler = new Scheduler(() => settings, targetOf({ baseURL: defaults.baseURL }).host);
   const quotas = new Quotas(() => settings);
   const core: Core = { settings, scheduler, quotas, owed: new WeakMap() };
 

@@ -9,7 +9,8 @@ export type Group = Partial<Record<Role, string>> & { field: Field; vendor?: Ven
 
 export function addToGroup(groups: Group[], field: Field, value: string): void {
   let group = groups.find((group) => group.field.group === field.group);
-  if (!group) groups.push((group = { field }));
+  // Where a limit is sent twice the first reading stands, so the standard's goes first: its reset is a delay.
+  if (!group) groups[field.group ? 'push' : 'unshift']((group = { field }));
   group.vendor ??= field.vendor;
 
   if (field.vendor?.usedOfQuota) {

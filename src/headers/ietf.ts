@@ -41,7 +41,7 @@ export const windowOf = (policies: Policy[], quota?: number) =>
 
 /** Reads the `RateLimit` field: a dictionary in draft 7, a list from draft 8 on. */
 export function readRateLimit(text: string, policies: Policy[], serverNow: () => number): RateLimitInfo[] {
-  if (/^[a-z]+=/.test(text)) {
+  if (text[0] !== '"' && /^[a-z]+=/.test(text)) {
     const members = attempt(parseDictionary, text);
     const quota = readAmount(members?.get('limit')?.[0]);
     const remaining = readAmount(members?.get('remaining')?.[0]);
@@ -51,21 +51,37 @@ export function readRateLimit(text: string, policies: Policy[], serverNow: () =>
   }
 
   const limits: RateLimitInfo[] = [];
-  for (const [item, parameters] of attempt(parseList, text) ?? []) {
-    // Draft 12 renames r to a, and t to w.
-    const remaining = readAmount(parameters.get('r') ?? parameters.get('a'));
+  for (const { policyName, remaining, reset, partitionKey } of readItems(text)) {
     if (remaining === undefined) continue;
-    const policyName = textOf(item);
-    const partitionKey = textOf(parameters.get('pk'));
     const policy = policies.find(
       (policy) =>
         policy.policyName === policyName &&
         (!partitionKey || (policy.partitionKey ?? partitionKey) === partitionKey),
     );
     const limit = limitInfo(policy ?? { policyName }, remaining);
-    limit.resetSeconds = readDelay(parameters.get('t') ?? parameters.get('w'), serverNow);
+    limit.resetSeconds = readDelay(reset, serverNow);
     limit.partitionKey ??= partitionKey;
     limits.push(limit);
   }
   return limits;
+}
+
+/** What nearly every server sends. It differs on each response, and a full parse would double our cost. */
+const PLAIN_ITEM = /^"([\w .-]*)"; ?r=(\d{1,15}); ?t=(\d{1,15})$/;
+
+function readItems(
+  text: string,
+): { policyName?: string; remaining?: number; reset: unknown; partitionKey?: string }[] {
+  const plain = PLAIN_ITEM.exec(text);
+  if (plain)
+    return [
+      { policyName: plain[1], remaining: Number(plain[2]), reset: Number(plain[3]), partitionKey: undefined },
+    ];
+  return (attempt(parseList, text) ?? []).map(([item, parameters]) => ({
+    policyName: textOf(item),
+    // Draft 12 renames r to a, and t to w.
+    remaining: readAmount(parameters.get('r') ?? parameters.get('a')),
+    reset: parameters.get('t') ?? parameters.get('w'),
+    partitionKey: textOf(parameters.get('pk')),
+  }));
 }

@@ -56,6 +56,7 @@ export function tightest<T extends { remaining: number }>(
   limits: T[],
   quotaOf: (limit: T) => number | undefined,
 ): T | undefined {
+  if (limits.length < 2) return limits[0];
   const share = (limit: T) => limit.remaining && limit.remaining / (quotaOf(limit) || limit.remaining);
   return limits.reduce<T | undefined>(
     (best, limit) =>

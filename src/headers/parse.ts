@@ -46,22 +46,21 @@ export function parseRateLimitHeaders(
   }
 
   // Absolute times are measured on the server's own clock, since ours may differ.
-  const cached = Boolean(readAmount(standard.age));
+  const cached = standard.age && readAmount(standard.age);
   const serverNow = () =>
     (cached ? undefined : readDate(standard.date)) ?? readAmount(context?.now) ?? Date.now();
 
   let limits: RateLimitInfo[] = [];
   if (!cached) {
     const policies = readPolicies(standard.policy);
-    if (standard.state) limits = readRateLimit(standard.state, policies, serverNow).slice(0, MAX_LIMITS);
-    // Where a limit is sent twice, the first reading stands: the standard's, whose reset is a delay.
-    if (groups.length > 1) groups.sort((a, b) => Number(!b.field.group) - Number(!a.field.group));
+    if (standard.state) limits = readRateLimit(standard.state, policies, serverNow);
+    if (limits.length > MAX_LIMITS) limits.length = MAX_LIMITS;
     for (const group of groups)
       for (const limit of readGroup(group, policies, serverNow)) merge(limits, limit);
   }
 
   let retryAfterSeconds: number | undefined;
-  if (REFUSALS.includes(context?.status ?? 429)) {
+  if ((retries.length || standard.retryMs) && REFUSALS.includes(context?.status ?? 429)) {
     const delays = retries.flatMap((value) => readDelay(value, serverNow) ?? []);
     retryAfterSeconds =
       readDelay(`${standard.retryMs}ms`, serverNow) || (delays.length ? Math.max(...delays) : undefined);

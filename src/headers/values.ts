@@ -2,9 +2,11 @@ import { memo } from '../util/memo.js';
 
 /** A century. Longer delays are cut to it, so that each one makes a valid `Date`. */
 const MAX_SECONDS = 3.2e9;
-const SECONDS_IN: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 
-const DURATION = /^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/;
+/** Days, hours, minutes, seconds and milliseconds, each optional. */
+const DURATION = new RegExp(
+  `^${['d', 'h', 'm', 's', 'ms'].map((unit) => `(?:(\\d{1,15}(?:\\.\\d+)?)${unit})?`).join('')}$`,
+);
 // `Date.parse` finds a date in almost anything, "-1" included.
 const DATE = /^(?:[a-z]{3,9},? .{5,18} \d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[t ]\d\d:\d\d)/i;
 const ZONE = /(?:z|gmt|utc|[+-]\d\d:?\d\d)$/i;
@@ -17,11 +19,10 @@ export function readAmount(value: unknown): number | undefined {
 
 /** Reads seconds, or a duration such as `1m30s` or `20ms`. */
 export function readDuration(value: unknown): number | undefined {
-  if (typeof value !== 'string' || !DURATION.test(value)) return readAmount(value);
-  let seconds = 0;
-  for (const [, amount, unit] of value.matchAll(/([\d.]+)(\D+)/g))
-    seconds += Number(amount) * SECONDS_IN[unit!]!;
-  return readAmount(seconds);
+  const parts = typeof value === 'string' && value.at(-1)! > '9' && DURATION.exec(value);
+  if (!parts) return readAmount(value);
+  const part = (index: number) => Number(parts[index] ?? 0);
+  return part(1) * 86_400 + part(2) * 3600 + part(3) * 60 + part(4) + part(5) / 1000;
 }
 
 /** Reads an HTTP or ISO date as epoch milliseconds. One with no zone is in UTC. */

@@ -10,11 +10,12 @@ import { waitTooLong, type Job } from '../throttling/job.js';
 import { Slot } from '../throttling/slot.js';
 import { within } from '../util/timeout.js';
 import { cancellable, cancellation, isCancelled } from './cancellation.js';
+import type { Target } from './target.js';
 
 export interface Request {
   core: Core;
   config: InternalAxiosRequestConfig;
-  url: URL;
+  url: Target;
   job: Job;
   /** What it takes from its call quota, if it has one, and later the charge itself. */
   spend?: Spend;
@@ -61,7 +62,8 @@ export async function clear(request: Request): Promise<Slot> {
           continue;
         }
         if (isCancelled(config)) throw cancellation(config);
-        if (!spend || (await charge(request, spend, slot))) return slot;
+        const charged = !spend || charge(request, request.spend!, slot);
+        if (charged === true || (await charged)) return slot;
       }
     } catch (error) {
       if (slot) scheduler.release(slot);
@@ -114,20 +116,23 @@ function tell(
 }
 
 /** False if the request has to wait for its quota's reset. */
-async function charge(request: Request, spend: Spend, slot: Slot): Promise<boolean> {
+function charge(request: Request, { quotaKey, limits }: Spend, slot: Slot): boolean | Promise<boolean> {
   const { core, config } = request;
   // The store has had its one timeout for this request.
   if (slot.failure) throw new StoreError(slot.failure.cause);
   // The options may have changed during the wait.
-  spend = request.spend = core.quotas.price(spend.quotaKey, config.quotaCost ?? undefined);
-  const entry = core.quotas.submit('charge', spend);
-  try {
-    request.charge = entry instanceof Promise ? await cancellable(config, entry) : entry;
-  } catch (error) {
-    void core.quotas.refund(spend, entry);
-    throw error;
-  }
-  return judge(request, request.charge);
+  if (limits !== core.settings.quotas.get(quotaKey))
+    request.spend = core.quotas.price(quotaKey, config.quotaCost ?? undefined);
+
+  const entry = core.quotas.submit('charge', request.spend!);
+  if (!(entry instanceof Promise)) return judge(request, (request.charge = entry));
+  return Promise.resolve(cancellable(config, entry)).then(
+    (made) => judge(request, (request.charge = made)),
+    (error) => {
+      void core.quotas.refund(request.spend!, entry);
+      throw error;
+    },
+  );
 }
 
 /** Whether the quota covers the request. If not, it is set to wait for the reset, or this throws. */

@@ -12,7 +12,7 @@ export function outcomeOf(response: AxiosResponse | undefined, settings: Setting
   if (!response) return { status: undefined, limits: [], refused: false, retryAfterMs: undefined, jitter };
 
   const { status } = response;
-  const verdict = attempt(settings, () => settings.isRateLimited?.(response));
+  const verdict = settings.isRateLimited && attempt(settings, () => settings.isRateLimited!(response));
   const parsed = parseRateLimitHeaders(response.headers, { status: verdict ? 429 : status });
   const { limits, retryAfterSeconds } =
     (settings.parseHeaders && attempt(settings, () => parseOwn(response, settings, parsed))) ?? parsed;

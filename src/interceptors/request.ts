@@ -12,7 +12,7 @@ import type { Slot } from '../throttling/slot.js';
 import { cancellation, isCancelled } from './cancellation.js';
 import { clear, type Request } from './clearance.js';
 import { conclude } from './response.js';
-import { stateKeyOf, urlOf } from './target.js';
+import { stateKeyOf, targetOf } from './target.js';
 
 type Config = InternalAxiosRequestConfig;
 
@@ -51,10 +51,13 @@ async function exchange(
   let send: AxiosAdapter;
   try {
     // Without the config, the fetch adapter would lose `env.fetch`.
-    send = (axios.getAdapter as (adapter: unknown, config: Config) => AxiosAdapter)(
-      inner || axios.defaults.adapter,
-      config,
-    );
+    send =
+      typeof inner === 'function'
+        ? inner
+        : (axios.getAdapter as (adapter: unknown, config: Config) => AxiosAdapter)(
+            inner || axios.defaults.adapter,
+            config,
+          );
     request = arrive(core, config);
     slot = await clear(request);
     // The http adapter would send a request that is already aborted.
@@ -86,8 +89,8 @@ function arrive(core: Core, config: Config): Request {
   if (quotaCost !== null) checkCost(quotaCost, 'quotaCost');
   const spend = quotaKey == null ? undefined : quotas.price(quotaKey, quotaCost ?? undefined);
 
-  const url = urlOf(config);
-  const path = url.pathname;
+  const url = targetOf(config);
+  const { path } = url;
   const now = performance.now();
   const key = scheduler.keys.use(stateKeyOf(config, url, settings), now);
   const job = {

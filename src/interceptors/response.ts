@@ -109,10 +109,15 @@ function lastHop({ core, config, url, job }: Request, response: AxiosResponse) {
   const last = redirectOf(response, url);
   if (!last) return undefined;
   try {
-    const stateKey = stateKeyOf({ ...config, url: last.href, baseURL: undefined }, last, core.settings, true);
+    const stateKey = stateKeyOf(
+      { ...config, url: last.origin + last.path, baseURL: undefined },
+      last,
+      core.settings,
+      true,
+    );
     return stateKey === job.key.name
       ? undefined
-      : { stateKey, path: last.pathname, requestUri: last.origin + last.pathname };
+      : { stateKey, path: last.path, requestUri: last.origin + last.path };
   } catch (error) {
     return void core.settings.onError(error);
   }

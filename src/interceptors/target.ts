@@ -18,28 +18,51 @@ const isCredentialHeader = memo((name) =>
 /** Authorization that differs on each request (AWS, OAuth 1, Digest and the like) would make each one a new key. */
 const SIGNED = /(signature|nonce) ?=|^(aws|digest|hawk|hmac|sharedkey|negotiate|ntlm)\S* /i;
 
-const fingerprint = memo((credential) => bytesToHex(sha256(credential)).slice(0, 12));
-const isSigned = memo((value) => SIGNED.test(value));
+const stablePart = memo((value) => (SIGNED.test(value) ? '' : value));
 
-/** The request's URL, as axios will join it. `getUri` does the same at many times the cost. */
-export function urlOf({ url = '', baseURL, allowAbsoluteUrls }: Config): URL {
-  let full = String(url);
-  if (baseURL && (allowAbsoluteUrls === false || !/^([a-z][a-z\d+.-]*:)?\/\//i.test(full))) {
-    full = full ? `${baseURL.replace(/\/$/, '')}/${full.replace(/^\/+/, '')}` : baseURL;
-  }
+const fingerprint = memo((credential) => bytesToHex(sha256(credential)).slice(0, 12));
+
+/** A URL, less its query. */
+export interface Target {
+  origin: string;
+  host: string;
+  /** `user:password`, if the URL has them. */
+  login: string;
+  path: string;
+}
+
+const parse = memo((url): Target => {
   try {
-    return /^https?:/.test(full)
-      ? new URL(full)
-      : new URL(full, globalThis.location?.href ?? 'http://localhost');
+    const { origin, host, username, password, pathname } = new URL(
+      url,
+      globalThis.location?.href ?? 'http://localhost',
+    );
+    return { origin, host, login: username && `${username}:${password}`, path: pathname };
   } catch {
     // The adapter will reject it, with a better message than ours.
-    return new URL('http://invalid');
+    return { origin: '', host: '', login: '', path: '/' };
   }
+});
+
+const ORIGIN = /^(?:[a-z][a-z\d+.-]*:)?\/\/[^/?#]*/i;
+const QUERY = /[?#]/;
+
+/** Where a request goes, as axios will join it. Only the part that requests share is parsed: `getUri` costs as much as a request. */
+export function targetOf({ url: given, baseURL, allowAbsoluteUrls }: Config): Target {
+  const url = String(given ?? '').trim();
+  const absolute = baseURL && allowAbsoluteUrls === false ? '' : (ORIGIN.exec(url)?.[0] ?? '');
+  const { origin, host, login, path: base } = parse(absolute || baseURL || '/');
+  const end = url.search(QUERY);
+  const rest = url.slice(absolute.length, end < 0 ? undefined : end);
+  const path = !rest
+    ? base
+    : (base.endsWith('/') ? base.slice(0, -1) : base) + (rest[0] === '/' ? rest : `/${rest}`);
+  return { origin, host, login, path };
 }
 
 export function stateKeyOf(
   config: InternalAxiosRequestConfig,
-  url: URL,
+  url: Target,
   settings: Settings,
   anonymous = false,
 ): string {
@@ -55,20 +78,19 @@ export function stateKeyOf(
   if (anonymous) return url.host;
 
   const { auth, headers } = config;
-  const credentials: string[] = [];
-  if (auth ?? url.username) credentials.push(`${(auth ?? url).username}:${(auth ?? url).password}`);
-  for (const name of Object.keys(headers)) {
-    const value = isCredentialHeader(name) && (headers[name] as string | undefined);
-    if (value && !isSigned(String(value))) credentials.push(String(value));
-  }
-  return credentials.length ? `${url.host}#${fingerprint(credentials.sort().join('\n'))}` : url.host;
+  let credential = auth ? `${auth.username}:${auth.password}` : url.login;
+  // Sorted, so that the order in which they were set does not matter.
+  const names = Object.keys(headers).filter(isCredentialHeader);
+  for (const name of names.length > 1 ? names.sort() : names)
+    credential += stablePart(String(headers[name] || ''));
+  return credential ? `${url.host}#${fingerprint(credential)}` : url.host;
 }
 
 /** Where a response came from, if a redirect took it to another host. The fetch adapter does not tell. */
-export function redirectOf(response: AxiosResponse, asked: URL): URL | undefined {
+export function redirectOf(response: AxiosResponse, asked: Target): Target | undefined {
   const request = response.request as { res?: { responseUrl?: string }; responseURL?: string } | undefined;
   const last = request?.res?.responseUrl ?? request?.responseURL;
   if (!last || last.startsWith(`${asked.origin}/`)) return undefined;
-  const url = urlOf({ url: last });
+  const url = targetOf({ url: last });
   return url.host === asked.host || !/^https?:/.test(last) ? undefined : url;
 }

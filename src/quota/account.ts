@@ -55,47 +55,32 @@ export class Account {
       resetAt,
       data,
     }));
-    const ceilings = counters.map(() => Number.MAX_VALUE);
     let changed = false;
-    let onlyAdds = !missing;
-
     for (const job of jobs) {
-      const { entry } = job;
       job.failure = undefined;
       try {
-        if (enter(counters, entry, job.charged, now)) changed = true;
+        if (enter(counters, job.entry, job.charged, now)) changed = true;
       } catch (error) {
         // A user's strategy has failed, which is no fault of the store's or of the other jobs.
         job.failure = { error };
       }
-      if (entry.kind === 'check') continue;
-      onlyAdds &&= entry.kind === 'charge' && !entry.short.length && !job.failure;
-      for (const { id, strategy, maxCount } of entry.limits) {
-        const index = windows.findIndex((window) => window.id === id);
-        onlyAdds &&=
-          index >= 0 &&
-          additive.has(strategy) &&
-          counters[index]!.windowKey === windows[index]!.windowKey &&
-          counters[index]!.resetAt === windows[index]!.resetAt;
-        if (onlyAdds) ceilings[index] = Math.min(ceilings[index]!, maxCount);
-      }
     }
-
     this.#draft = record;
     if (!changed) return undefined;
-    // A strategy's own data may reach far past its next reset.
-    const keepUntil = Math.max(
-      now,
-      ...counters.map(({ resetAt, data }) => (resetAt ?? Infinity) + (data === undefined ? 0 : 366 * DAY_MS)),
-    );
-    return (this.#draft = {
-      text: onlyAdds
-        ? record!.text
-        : encode({ counters: counters.map((counter) => ({ ...counter, count: undefined })) }),
-      counts: counters.map(({ count }) => count),
-      ttlMs: keepUntil - now + DAY_MS,
-      ceilings: onlyAdds ? ceilings : undefined,
-    } as StoreWrite);
+
+    const counts: number[] = [];
+    let keepUntil = now;
+    for (const { count, resetAt, data } of counters) {
+      counts.push(count);
+      // A strategy's own data may reach far past its next reset.
+      keepUntil = Math.max(keepUntil, (resetAt ?? Infinity) + (data === undefined ? 0 : 366 * DAY_MS));
+    }
+    const ceilings = missing ? undefined : ceilingsOf(jobs, windows, counters);
+    const text = ceilings
+      ? record!.text
+      : encode({ counters: counters.map((counter) => ({ ...counter, count: undefined })) });
+    const write = { text, counts, ttlMs: keepUntil - now + DAY_MS, ceilings };
+    return (this.#draft = write);
   }
 
   #read(record: StoreRecord | undefined): Window[] {
@@ -117,4 +102,24 @@ export class Account {
     // Each gets an error of its own, since each will carry its own request's config.
     else for (const job of jobs) job.failure = { error: new StoreError(error.cause) };
   }
+}
+
+/** If a batch has done nothing but add within the stored periods: how high each count may go. */
+function ceilingsOf(jobs: Job[], windows: Window[], counters: Counter[]): number[] | undefined {
+  const ceilings: number[] = [];
+  for (const { entry, failure } of jobs) {
+    if (entry.kind === 'check') continue;
+    if (entry.kind !== 'charge' || entry.short.length || failure) return undefined;
+    for (const { id, strategy, maxCount } of entry.limits) {
+      const index = windows.findIndex((window) => window.id === id);
+      if (index < 0 || !additive.has(strategy)) return undefined;
+      const before = windows[index]!;
+      const after = counters[index]!;
+      if (before.windowKey !== after.windowKey || before.resetAt !== after.resetAt) return undefined;
+      ceilings[index] = Math.min(ceilings[index] ?? maxCount, maxCount);
+    }
+  }
+  // A count that no job has touched keeps its place, and has nothing added.
+  for (let index = 0; index < windows.length; index++) ceilings[index] ??= 0;
+  return ceilings;
 }

@@ -41,12 +41,13 @@ export class Quotas {
     const limits =
       quotas.get(quotaKey) ??
       fail('quotaKey', `a key of quotaLimits (${[...quotas.keys()].slice(0, 20).join(', ')})`, quotaKey);
-    const amounts = limits.map(({ unit }) =>
-      typeof cost === 'number' ? cost : amountOf({ count: 1, amounts: cost }, unit),
-    );
-    if (amounts.every((amount) => amount === undefined))
+    const amountIn = (unit: string) =>
+      typeof cost === 'number' ? cost : amountOf({ count: 1, amounts: cost }, unit);
+    // A call that would count against nothing is a mistake, and must not mean unlimited.
+    if (limits.every(({ unit }) => amountIn(unit) === undefined)) {
       fail(`quotaCost for quota "${quotaKey}"`, `a number or { ${limits[0]!.unit}: n }`, cost);
-    return { quotaKey, limits, amounts: amounts.map((amount) => amount ?? 0) };
+    }
+    return { quotaKey, limits, amounts: limits.map(({ unit }) => amountIn(unit) ?? 0) };
   }
 
   /** The limits that `setQuotaUsage` names, with their new counts. */

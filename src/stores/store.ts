@@ -12,7 +12,7 @@ export interface StoreWrite extends StoreRecord {
   ttlMs: number;
   /**
    * A hint, which a store may ignore. The write only adds to the counts, and `change` would add the
-   * same to any counts that then stay within these ceilings, as long as the text is the same.
+   * same to any counts, so long as those that it raises stay within these ceilings and the text is the same.
    */
   ceilings?: number[];
 }

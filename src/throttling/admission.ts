@@ -98,20 +98,17 @@ function budgetHold(
   const flying = costInFlight(budget, flights);
   const need = flying + cost;
   const level = levelOf(budget, now);
-  const short = (reason: string, delayMs: number) =>
-    holdFor(reason, delayMs, project(budget, flying, now), budget.id);
-  const awaitAnswers = (recheckMs?: number) => ({ ...pending(recheckMs), id: budget.id });
 
-  if (quotaUnit === CONCURRENT) return need > level ? short(CONCURRENCY, 0) : undefined;
-  if (stated! > capacity) return short(COST_OVER_LIMIT, Infinity);
-  if (stated === undefined && !trusted(budget.estimate, countOf(flights))) return awaitAnswers();
+  if (quotaUnit === CONCURRENT) return need > level ? short(budget, flying, CONCURRENCY, 0, now) : undefined;
+  if (stated! > capacity) return short(budget, flying, COST_OVER_LIMIT, Infinity, now);
+  if (stated === undefined && !trusted(budget.estimate, countOf(flights))) return awaitAnswers(budget);
 
   if (isDue(budget, cost, now, rules.maxPauseMs)) {
     // A reset may free everything, or just one unit.
     const clearMs = clearAt(budget) - now;
     const sliding = clearMs > 0 && now >= resetOf(budget);
     const available = (sliding ? Math.max(level + 1, cost) : capacity) - budget.unanswered;
-    if (need > available && (flying || sliding)) return awaitAnswers(sliding ? clearMs : undefined);
+    if (need > available && (flying || sliding)) return awaitAnswers(budget, sliding ? clearMs : undefined);
     return probeHold(flights, 1, Math.min(now, resetOf(budget)), now);
   }
 
@@ -122,13 +119,22 @@ function budgetHold(
       Math.max(rivals ? Math.min(need + capacity / 10, Math.max(need, capacity)) : need, 1e-6) - level;
     if (missing > 0)
       return need > capacity
-        ? awaitAnswers()
-        : short(EXHAUSTED, Math.max(1, (missing / refillPerSecond) * 1000));
+        ? awaitAnswers(budget)
+        : short(budget, flying, EXHAUSTED, Math.max(1, (missing / refillPerSecond) * 1000), now);
   } else if (!covers(level - flying, cost)) {
     const resetMs = resetOf(budget) - now;
     // The report may have counted some of those in flight already. If our own count covers the call, it will go soon.
     const soon = covers(Math.min(level, budget.counted - flying), cost) || resetMs <= 0;
-    return soon ? awaitAnswers(resetMs > 0 ? resetMs : undefined) : short(EXHAUSTED, resetMs);
+    return soon
+      ? awaitAnswers(budget, resetMs > 0 ? resetMs : undefined)
+      : short(budget, flying, EXHAUSTED, resetMs, now);
   }
-  return rivals && flying && need * RIVAL_PARTS > level ? awaitAnswers(budget.rivalsUntil - now) : undefined;
+  return rivals && flying && need * RIVAL_PARTS > level
+    ? awaitAnswers(budget, budget.rivalsUntil - now)
+    : undefined;
 }
+
+const short = (budget: Budget, flying: number, reason: string, delayMs: number, now: number) =>
+  holdFor(reason, delayMs, project(budget, flying, now), budget.id);
+
+const awaitAnswers = ({ id }: Budget, recheckMs?: number): Hold => ({ ...pending(recheckMs), id });

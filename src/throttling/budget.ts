@@ -51,6 +51,13 @@ const STALE_MS = 60_000;
 const SLIDE_MS = 10_000;
 
 /** Limits with no name are told apart by their size. */
+export const isSameLimit = (a: RateLimitInfo, b: RateLimitInfo) =>
+  a.policyName === b.policyName &&
+  a.partitionKey === b.partitionKey &&
+  a.quotaUnit === b.quotaUnit &&
+  (a.policyName !== UNNAMED || a.quota === b.quota);
+
+/** A name that two reports share when they are of the same limit. */
 export const idOf = ({ policyName, partitionKey = '', quotaUnit, quota }: RateLimitInfo) =>
   `${policyName}|${partitionKey}|${quotaUnit}|${policyName === UNNAMED ? quota : ''}`;
 

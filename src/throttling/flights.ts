@@ -2,9 +2,9 @@
 import { add } from '../cost.js';
 import type { RateLimitInfo } from '../headers/info.js';
 import { isNew } from './admission.js';
-import { costOf, covers, idOf, isDue, type Budget } from './budget.js';
+import { costOf, covers, isDue, isSameLimit, type Budget } from './budget.js';
 import { backoff } from './hold.js';
-import { createBudget, lose, report } from './reports.js';
+import { createBudget, lose, report, type Mark } from './reports.js';
 import { learnRoute } from './routes.js';
 import {
   budgetsFor,
@@ -34,15 +34,14 @@ export interface Outcome {
 const MAX_BUDGETS = 64;
 
 export function depart(state: KeyState, worker: string, call: Call, rules: Rules, now: number): Ticket {
-  const marks = budgetsFor(state, call.route).map((budget) => {
+  const marks: Mark[] = [];
+  let probe = !state.open || isNew(state, call);
+  for (const budget of budgetsFor(state, call.route)) {
+    const due = isDue(budget, costOf(budget, call), now, rules.maxPauseMs);
+    marks.push({ id: budget.id, ended: budget.ended, due });
+    probe ||= due;
     budget.sentAt = now;
-    return {
-      id: budget.id,
-      ended: budget.ended,
-      due: isDue(budget, costOf(budget, call), now, rules.maxPauseMs),
-    };
-  });
-  const probe = !state.open || isNew(state, call) || marks.some((mark) => mark.due);
+  }
   const ticket = { call, probe, sentAt: now, tick: state.tick, lost: state.lost, marks };
   countFlight(state, worker, ticket, 1);
   if (rules.limits.length) enterWindows(state.logs, rules.limits, call, now);
@@ -61,74 +60,72 @@ export function land(
   rules: Rules,
   now: number,
 ): RateLimitInfo[] {
-  const { call, marks } = ticket;
+  const { call } = ticket;
   countFlight(state, worker, ticket, -1);
   leaveWindows(state.logs, call, ticket.sentAt, outcome && now);
   if (!outcome) return [];
 
   const { status, refused, jitter } = outcome;
   const tick = ++state.tick;
-  const answered = status !== undefined && status < 500;
   // A quota of 0 is a way of refusing, not a size to learn.
-  const limits = outcome.limits.filter((info) => info.quota !== 0);
-  const ids = limits.map(idOf);
-  const markOf = (id: string) => marks.find((mark) => mark.id === id);
-
-  const unreported = budgetsFor(state, call.route).filter((budget) => !ids.includes(budget.id));
-  // Silence means no limit only from a route that has none, or whose windows have all ended.
-  const lapsed = !refused && status! < 400 && unreported.every((budget) => markOf(budget.id)?.due);
-  if (limits.length || lapsed) {
-    learnRoute(state.routes, call.route, ids, limits);
-  } else {
-    if (answered && !refused)
-      learnRoute(
-        state.routes,
-        call.route,
-        unreported.map((budget) => budget.id),
-        [],
-      );
-    state.lost++;
-    for (const budget of unreported) lose(budget, { load: call, mark: markOf(budget.id), jitter }, now);
-  }
+  const limits = refused ? outcome.limits.filter((info) => info.quota !== 0) : outcome.limits;
+  const budgets = limits.map((info) => budgetFor(state, info, now));
+  if (budgets.length) learnRoute(state.routes, call.route, budgets);
+  else landSilent(state, ticket, outcome, now);
 
   const crossed: RateLimitInfo[] = [];
-  const spent: Budget[] = [];
-  limits.forEach((info, index) => {
-    const budget = budgetFor(state, ids[index]!, info, now);
+  for (let index = 0; index < limits.length; index++) {
+    const info = limits[index]!;
+    const budget = budgets[index]!;
     const flights = flightsOn(state, budget);
-    report(
-      budget,
-      info,
-      {
-        load: call,
-        mark: markOf(budget.id),
-        sentAt: ticket.sentAt,
-        sentTick: Math.min(ticket.tick, tick - 1),
-        tick,
-        lostMeanwhile: Math.max(0, state.lost - ticket.lost),
-        flying: countOf(flights),
-        flyingCost: costInFlight(budget, flights),
-        jitter,
-      },
-      now,
-    );
-    if (!covers(info.remaining, costOf(budget, call))) spent.push(budget);
+    const ending = {
+      load: call,
+      mark: markOf(ticket, budget),
+      sentAt: ticket.sentAt,
+      sentTick: Math.min(ticket.tick, tick - 1),
+      tick,
+      lostMeanwhile: Math.max(0, state.lost - ticket.lost),
+      flying: countOf(flights),
+      flyingCost: costInFlight(budget, flights),
+      jitter,
+    };
+    report(budget, info, ending, now);
     if (info.remainingPercentage! < rules.quotaLowThreshold && !budget.low) {
       budget.low = true;
       crossed.push(info);
     }
-  });
+  }
 
   // An answer to a request from before the pause ended says nothing of how things stand after it.
   const current = ticket.sentAt >= resumeAt(state, rules);
   if (refused) {
+    const spent = budgets.filter((budget) => !covers(budget.info.remaining, costOf(budget, call)));
     pauseFor(state, outcome, spent, current, now);
-  } else if (current && (answered || limits.length)) {
+  } else if (current && (status! < 500 || limits.length)) {
     state.open = true;
     state.pause = undefined;
   }
   return crossed;
 }
+
+/** Silence means no limit only from a route that has none, or whose windows have all ended. */
+function landSilent(
+  state: KeyState,
+  ticket: Ticket,
+  { status, refused, jitter }: Outcome,
+  now: number,
+): void {
+  const { call } = ticket;
+  const budgets = budgetsFor(state, call.route);
+  if (!refused && status! < 400 && budgets.every((budget) => markOf(ticket, budget)?.due)) {
+    return learnRoute(state.routes, call.route, []);
+  }
+  if (!refused && status! < 500) learnRoute(state.routes, call.route, budgets);
+  state.lost++;
+  for (const budget of budgets) lose(budget, { load: call, mark: markOf(ticket, budget), jitter }, now);
+}
+
+const markOf = ({ marks }: Ticket, { id }: Budget) => marks.find((mark) => mark.id === id);
 
 function pauseFor(state: KeyState, outcome: Outcome, spent: Budget[], current: boolean, now: number): void {
   const { pause } = state;
@@ -152,12 +149,11 @@ function pauseFor(state: KeyState, outcome: Outcome, spent: Budget[], current: b
   }
 }
 
-function budgetFor(state: KeyState, id: string, info: RateLimitInfo, now: number): Budget {
-  let budget = state.budgets.find((budget) => budget.id === id);
-  if (!budget) {
-    if (state.budgets.length >= MAX_BUDGETS) state.budgets.sort((a, b) => b.endedAt - a.endedAt).pop();
-    state.budgets.push((budget = createBudget(id, info, now)));
-  }
+function budgetFor(state: KeyState, info: RateLimitInfo, now: number): Budget {
+  for (const budget of state.budgets) if (isSameLimit(budget.info, info)) return budget;
+  if (state.budgets.length >= MAX_BUDGETS) state.budgets.sort((a, b) => b.endedAt - a.endedAt).pop();
+  const budget = createBudget(info, now);
+  state.budgets = state.budgets.concat(budget);
   return budget;
 }
 
@@ -165,12 +161,14 @@ function budgetFor(state: KeyState, id: string, info: RateLimitInfo, now: number
 function countFlight(state: KeyState, worker: string, { call, probe, sentAt }: Ticket, sign: 1 | -1): void {
   const { route, amounts } = call;
   const units = amounts ? Object.keys(amounts).join() : '';
-  const flight = state.flights.find(
+  const { flights } = state;
+  const index = flights.findIndex(
     (f) => f.route.name === route.name && f.probe === probe && f.units === units && f.worker === worker,
   );
+  const flight = index < 0 ? undefined : flights[index]!;
   if (!flight) {
     if (sign > 0)
-      state.flights.push({
+      flights.push({
         worker,
         route,
         probe,
@@ -180,7 +178,8 @@ function countFlight(state: KeyState, worker: string, { call, probe, sentAt }: T
         amounts: amounts && { ...amounts },
       });
   } else if ((flight.count += sign) === 0) {
-    state.flights.splice(state.flights.indexOf(flight), 1);
+    flights[index] = flights[flights.length - 1]!;
+    flights.pop();
   } else {
     for (const unit in amounts) flight.amounts![unit] = add(flight.amounts![unit]!, sign * amounts[unit]!);
   }

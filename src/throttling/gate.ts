@@ -3,7 +3,7 @@ import type { RateLimitInfo } from '../headers/info.js';
 import { holdOf } from './admission.js';
 import { depart, land, type Outcome } from './flights.js';
 import type { Hold } from './hold.js';
-import { createState, type Call, type KeyState, type Rules, type Ticket } from './state.js';
+import { type Call, type KeyState, type Rules, type Ticket } from './state.js';
 
 /** A call's way through one gate. */
 export interface Pass {
@@ -36,7 +36,7 @@ export interface Gate {
 
 /** A gate whose state is known to us alone. */
 export class LocalGate implements Gate {
-  readonly state = createState();
+  constructor(readonly state: KeyState) {}
 
   time(now: number): number {
     return now;

@@ -19,6 +19,9 @@ export const EXHAUSTED = 'exhausted';
 export const CONCURRENCY = 'concurrency';
 export const COST_OVER_LIMIT = 'cost-over-limit';
 
+/** Stands for the declared limits where a budget's id goes. */
+export const DECLARED_ID = 'declared';
+
 export const pending = (recheckMs = Infinity): Hold => ({ reason: PENDING, delayMs: 0, recheckMs });
 
 export const holdFor = (

@@ -6,7 +6,7 @@ import { costInFlight, flightsOn, type Rules } from './state.js';
 
 /** A snapshot of one key, or of the whole limiter. */
 export interface RateLimitState {
-  /** The keys that the snapshot covers. */
+  /** The keys that the snapshot covers. Of idle keys, only the recent ones are listed. */
   stateKeys: string[];
   /** The server's limits as last reported, brought up to now, less what is in flight. */
   limits: RateLimitInfo[];

@@ -3,7 +3,8 @@ import type { Gate } from './gate.js';
 import type { Hold } from './hold.js';
 import type { Lane } from './lane.js';
 import { RouteNames } from './routes.js';
-import { bindsUntil } from './state.js';
+import { Shelf } from './shelf.js';
+import { bindsUntil, createState, type KeyState } from './state.js';
 import type { Waiter } from './job.js';
 
 /** What the limiter has for one state key. */
@@ -22,44 +23,55 @@ export class Key {
   ) {}
 }
 
-/** Idle keys are kept for a while to spare a probe, but not this many of them. */
-const MAX_IDLE_KEYS = 5000;
+/** Idle keys are kept at hand for a while to spare a probe, but not more than this many. */
+const MAX_IDLE_KEYS = 2000;
 const MAX_IDLE_MS = 600_000;
 const MIN_SWEEP_SIZE = 100;
 
-/** The state map of one limiter. Idle keys are dropped as it grows, never one that still binds. */
+type CreateGate = (name: string, state: KeyState) => Gate;
+
+/** The state map of one limiter. Idle keys are dropped as it grows, but what still binds is never forgotten. */
 export class Keys {
   readonly #keys = new Map<string, Key>();
-  readonly #createGate: (name: string) => Gate;
+  readonly #shelf = new Shelf();
+  readonly #createGate: CreateGate;
   #sweepAtSize = MIN_SWEEP_SIZE;
 
-  constructor(createGate: (name: string) => Gate) {
+  constructor(createGate: CreateGate) {
     this.#createGate = createGate;
   }
 
   find(name: string): Key | undefined {
-    return this.#keys.get(name);
+    const key = this.#keys.get(name);
+    const shelved = key ? undefined : this.#shelf.take(name);
+    return shelved ? this.#add(name, shelved) : key;
   }
 
+  /** The keys at hand. */
   all(): Key[] {
     return [...this.#keys.values()];
   }
 
   use(name: string, now: number): Key {
-    let key = this.#keys.get(name);
-    if (!key) {
-      if (this.#keys.size >= this.#sweepAtSize) this.#sweep(now);
-      this.#keys.set(name, (key = new Key(name, this.#createGate(name))));
-    }
+    if (this.#keys.size >= this.#sweepAtSize) this.#sweep(now);
+    const key = this.find(name) ?? this.#add(name, createState());
     key.usedAt = now;
+    return key;
+  }
+
+  #add(name: string, state: KeyState): Key {
+    const key = new Key(name, this.#createGate(name, state));
+    this.#keys.set(name, key);
     return key;
   }
 
   #sweep(now: number): void {
     for (const { name, active, usedAt, gate } of this.#keys.values()) {
-      const wanted = this.#keys.size <= MAX_IDLE_KEYS && now - usedAt < MAX_IDLE_MS;
-      if (!active && !wanted && bindsUntil(gate.state, gate.time(now)) <= gate.time(now))
-        this.#keys.delete(name);
+      if (active || (this.#keys.size <= MAX_IDLE_KEYS && now - usedAt < MAX_IDLE_MS)) continue;
+      this.#keys.delete(name);
+      const bindsMs = bindsUntil(gate.state, gate.time(now)) - gate.time(now);
+      if (bindsMs > 0)
+        this.#shelf.put(name, gate.state, Math.ceil((now + bindsMs) / 1000), Math.floor(now / 1000));
     }
     this.#sweepAtSize = MIN_SWEEP_SIZE + 1.5 * this.#keys.size;
   }

@@ -1,7 +1,17 @@
 // How a budget changes when a request ends. Answers come in any order, and some never come.
 import { amountOf, type Load } from '../cost.js';
 import { CONCURRENT, type RateLimitInfo } from '../headers/info.js';
-import { capacityOf, clearAt, costOf, covers, levelOf, refilled, resetOf, type Budget } from './budget.js';
+import {
+  capacityOf,
+  clearAt,
+  costOf,
+  covers,
+  idOf,
+  levelOf,
+  refilled,
+  resetOf,
+  type Budget,
+} from './budget.js';
 import { learn } from './estimate.js';
 import { backoff } from './hold.js';
 
@@ -36,8 +46,8 @@ const HISTORY_LENGTH = 100;
 
 const windowOf = ({ span, info }: Budget) => Math.max(span, (info.windowSeconds ?? 0) * 1000);
 
-export const createBudget = (id: string, info: RateLimitInfo, now: number): Budget => ({
-  id,
+export const createBudget = (info: RateLimitInfo, now: number): Budget => ({
+  id: idOf(info),
   info,
   lowest: 0,
   counted: 0,
@@ -165,8 +175,13 @@ function sharpenReset(budget: Budget, cost: number, flying: number, inDoubt: boo
   const window = windowOf(budget);
   if (!history.length) history.push([now - window - ROUNDING_MS, 0]);
   const grain = window / HISTORY_LENGTH;
-  if (Math.floor(history.at(-1)![0] / grain) === Math.floor(now / grain)) history.pop();
-  history.push([now, ended]);
+  const last = history[history.length - 1]!;
+  if (Math.floor(last[0] / grain) === Math.floor(now / grain)) {
+    last[0] = now;
+    last[1] = ended;
+  } else {
+    history.push([now, ended]);
+  }
   while (history[1]![0] + window + ROUNDING_MS <= now) history.shift();
 
   if (flying || now < budget.rivalsUntil || covers(levelOf(budget, now), cost)) return;

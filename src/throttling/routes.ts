@@ -1,5 +1,6 @@
 // Which endpoints draw on which budgets. A route is a path less its ids; its head is its first word.
-import type { RateLimitInfo } from '../headers/info.js';
+import { memo } from '../util/memo.js';
+import type { Budget } from './budget.js';
 
 /** Budget ids by route. A head stands in for its routes that are not yet known, and the root for unknown heads. */
 export type Routes = Record<string, string[]>;
@@ -16,64 +17,82 @@ const NONE: string[] = [];
 const MAX_ROUTES = 64;
 const MAX_ROUTES_PER_HEAD = 16;
 const MAX_WORDS = 4;
-/** Segments that tell endpoints apart: not ids, versions or the usual prefixes. */
-const WORD = /\/(?!(?:api|rest)\/)[^/\d]{1,32}(?=\/|$)/g;
+const MAX_WORD_LENGTH = 32;
+const SLASH = 47;
+const ZERO = 48;
+const NINE = 57;
+
+/** A path less the segments that do not tell endpoints apart: ids, versions and the usual prefixes. */
+function shapeOf(path: string): string {
+  let shape = '';
+  // By hand, since this runs for each request and a global replace is slow.
+  for (let start = 0, end = 1, digits = false; end <= path.length; end++) {
+    const code = end < path.length ? path.charCodeAt(end) : SLASH;
+    digits ||= code >= ZERO && code <= NINE;
+    if (code !== SLASH) continue;
+    const word = digits || end - start > MAX_WORD_LENGTH ? '/' : path.slice(start, end);
+    if (word !== '/' && word !== '/api' && word !== '/rest') shape += word;
+    start = end;
+    digits = false;
+  }
+  return shape;
+}
+
+const routesByMethod = memo((method) =>
+  memo((shape): Route => {
+    const words = shape.split('/', MAX_WORDS + 1);
+    return { name: `${words.join('/') || '/'} ${method}`, head: `/${words[1] ?? ''}` };
+  }),
+);
 
 /** Names the routes of one key. Past a point, new ones go by their head, so `/repos/a/b` stops looking new. */
 export class RouteNames {
-  readonly #routes = new Map<string, Route>();
-  readonly #perHead = new Map<string, number>();
+  readonly #routes: Route[] = [];
 
   of(method: string, path: string): Route {
-    const words = path.match(WORD) ?? ['/'];
-    const name = `${words.slice(0, MAX_WORDS).join('')} ${method}`;
-    let route = this.#routes.get(name);
-    if (route) return route;
+    const route = routesByMethod(method)(shapeOf(path));
+    const routes = this.#routes;
+    for (const known of routes) if (known.name === route.name) return known;
 
-    const head = words[0];
-    const siblings = this.#perHead.get(head) ?? 0;
-    if (siblings && (siblings >= MAX_ROUTES_PER_HEAD || this.#routes.size >= MAX_ROUTES / 2))
+    const { head } = route;
+    const siblings = routes.filter((known) => known.head === head).length;
+    if (siblings && (siblings >= MAX_ROUTES_PER_HEAD || routes.length >= MAX_ROUTES / 2))
       return { name: head, head };
-    if (this.#routes.size >= MAX_ROUTES) return { name: '/', head: '/' };
-    this.#perHead.set(head, siblings + 1);
-    this.#routes.set(name, (route = { name, head }));
+    if (routes.length >= MAX_ROUTES) return { name: '/', head: '/' };
+    routes.push(route);
     return route;
   }
 }
 
-/** The budgets that a route is known, or else assumed, to use. `bucketed`: the server names its buckets. */
-export function budgetIds(routes: Routes, { name, head }: Route, bucketed: boolean): string[] {
-  // Where there are several buckets, these two always have their own.
-  return (
-    routes[name] ??
-    routes[head] ??
-    (bucketed && (head === '/search' || head === '/graphql') ? NONE : (routes[ROOT] ?? NONE))
-  );
+/** The budgets that a route is known, or else assumed, to use. */
+export function budgetIds(routes: Routes, { name, head }: Route, budgets: Budget[]): string[] {
+  const known = routes[name] ?? routes[head];
+  if (known) return known;
+  // Where a server names its buckets, these two always have their own.
+  const apart = (head === '/search' || head === '/graphql') && budgets.some(({ info }) => info.bucket);
+  return apart ? NONE : (routes[ROOT] ?? NONE);
 }
 
-/** Records the budgets that an answer named. */
-export function learnRoute(
-  routes: Routes,
-  { name, head }: Route,
-  ids: string[],
-  limits: RateLimitInfo[],
-): void {
-  const same = (known?: string[]) => known?.length === ids.length && ids.every((id) => known.includes(id));
-  if (same(routes[name])) return;
+const same = (ids: string[] | undefined, budgets: Budget[]) =>
+  ids?.length === budgets.length && budgets.every(({ id }) => ids.includes(id));
+
+/** Records the budgets that a route has answered with. */
+export function learnRoute(routes: Routes, { name, head }: Route, budgets: Budget[]): void {
+  const before = routes[name];
+  if (same(before, budgets)) return;
 
   const names = Object.keys(routes);
   if (names.length >= 3 * MAX_ROUTES) delete routes[names.find((known) => known !== ROOT)!];
-  // Guesses that rested on what this route used before follow it.
-  const before = routes[name];
-  routes[name] = ids;
+  const ids = (routes[name] = budgets.map(({ id }) => id));
   if (!ids.length) return;
+  // Guesses that rested on what this route used before follow it.
   const follows = (known?: string[]) => !known?.length || String(known) === String(before);
   if (follows(routes[head])) routes[head] = ids;
 
   // A limit is taken to cover the whole host, unless its name says otherwise and no other head has shown it.
-  const scoped = limits.every(({ bucket, policyName }) =>
+  const scoped = budgets.every(({ info: { bucket, policyName } }) =>
     bucket ? !/core|default|global|api/.test(bucket) : policyName === head.slice(1),
   );
-  const shared = names.some((known) => known && !known.startsWith(head) && same(routes[known]));
+  const shared = names.some((known) => known && !known.startsWith(head) && same(routes[known], budgets));
   if (shared || (!scoped && follows(routes[ROOT]))) routes[ROOT] = ids;
 }

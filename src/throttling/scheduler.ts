@@ -2,14 +2,14 @@ import type { Settings } from '../settings.js';
 import { serverHold } from './admission.js';
 import type { Outcome } from './flights.js';
 import { LocalGate, type Gate } from './gate.js';
-import { CONCURRENCY, holdFor, longer, PENDING, type Hold } from './hold.js';
+import { CONCURRENCY, DECLARED_ID, holdFor, longer, PENDING, type Hold } from './hold.js';
 import { refusal, type Job, type Waiter } from './job.js';
 import { Keys, type Key } from './keys.js';
 import { Queue } from './queue.js';
 import { SharedGate } from './shared-gate.js';
 import { limiterCall, Slot, type Ended } from './slot.js';
 import { softHold } from './soft-delay.js';
-import { budgetsFor } from './state.js';
+import { budgetsFor, createState, type KeyState } from './state.js';
 
 /** A quota resets by the wall clock, which can jump while a timer sleeps. */
 const QUOTA_RECHECK_MS = 600_000;
@@ -47,10 +47,12 @@ export class Scheduler {
       timeoutMs: () => settings().storeTimeoutMs,
       onError: (error: Error) => settings().onError(error),
     };
-    const gate = (record: string, wake: () => void) =>
-      sharing ? new SharedGate(record, sharing, wake) : new LocalGate();
-    this.keys = new Keys((key) => gate(`pace:${key}`, () => this.#queue.wake(this.keys.find(key))));
-    this.#limiterGate = gate(`limits:${name}`, () => {
+    const gate = (record: string, state: KeyState, wake: () => void) =>
+      sharing ? new SharedGate(record, state, sharing, wake) : new LocalGate(state);
+    this.keys = new Keys((key, state) =>
+      gate(`pace:${key}`, state, () => this.#queue.wake(this.keys.find(key))),
+    );
+    this.#limiterGate = gate(`limits:${name}`, createState(), () => {
       this.#limiterGate.watch?.(undefined);
       this.#queue.wake();
     });
@@ -178,7 +180,7 @@ export class Scheduler {
     let hold = gate.hold(job, rules.key, now);
     // A small call may not slip past a large one that waits for the same limit in another lane.
     if (line?.held.size) {
-      for (const { id } of [{ id: 'declared' }, ...budgetsFor(gate.state, job.route)])
+      for (const { id } of [{ id: DECLARED_ID }, ...budgetsFor(gate.state, job.route)])
         hold ??= line.held.get(id);
     }
     return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, rules.key, now) : undefined);

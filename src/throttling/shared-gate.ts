@@ -9,12 +9,12 @@ import { countTurn, HEARTBEAT_MS, join, reap, renewLease, turnHold } from './fle
 import { depart, land, type Outcome } from './flights.js';
 import type { Gate, Pass } from './gate.js';
 import { pending, type Hold } from './hold.js';
-import { bindsUntil, createState, type Call, type KeyState, type Rules, type Ticket } from './state.js';
+import { bindsUntil, type Call, type KeyState, type Rules, type Ticket } from './state.js';
 
 /** How often to look while a call waits on another worker's answer. */
 const POLL_MS = 10;
 /** How long a record outlives what binds in it. */
-const KEEP_MS = 600_000;
+const KEEP_MS = 60_000;
 
 type Step = (state: KeyState, now: number) => void;
 
@@ -38,14 +38,14 @@ const read = (text: string) =>
  * played again on the stored state, which has the last word. While the store fails, the copy carries on alone.
  */
 export class SharedGate implements Gate {
-  state = createState();
+  state: KeyState;
   readonly #me = Math.random().toString(36).slice(2, 12);
   readonly #sharing: Sharing;
   readonly #onChange: () => void;
   readonly #batcher: Batcher<Step>;
   readonly #alarm = new Alarm(() => void this.#play(() => {}));
   /** The state without the steps that the store has yet to answer, and those steps. */
-  #settled = encode(createState());
+  #settled: string;
   #unsettled: Step[] = [];
   /** What the store's latest call came to. */
   #draft?: { state: KeyState; text: string };
@@ -55,7 +55,9 @@ export class SharedGate implements Gate {
   #failure?: StoreError;
   #waiting = false;
 
-  constructor(key: string, sharing: Sharing, onChange: () => void) {
+  constructor(key: string, state: KeyState, sharing: Sharing, onChange: () => void) {
+    this.state = state;
+    this.#settled = encode(state);
     this.#sharing = sharing;
     this.#onChange = onChange;
     this.#batcher = new Batcher(sharing.store, key, {

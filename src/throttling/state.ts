@@ -87,25 +87,28 @@ export const createState = (): KeyState => ({
 export const resumeAt = ({ pause }: KeyState, rules: Rules) =>
   pause ? Math.min(pause.until, pause.at + rules.maxPauseMs) : -Infinity;
 
-const idsFor = (state: KeyState, route: Route) =>
-  budgetIds(
-    state.routes,
-    route,
-    state.budgets.some((budget) => budget.info.bucket),
-  );
-
-export function budgetsFor(state: KeyState, route: Route): Budget[] {
-  const ids = idsFor(state, route);
-  return state.budgets.filter((budget) => ids.includes(budget.id));
+export function budgetsFor({ routes, budgets }: KeyState, route: Route): Budget[] {
+  if (!budgets.length) return budgets;
+  const ids = budgetIds(routes, route, budgets);
+  return budgets.length === 1 && ids[0] === budgets[0]!.id
+    ? budgets
+    : budgets.filter(({ id }) => ids.includes(id));
 }
 
-export const flightsOn = (state: KeyState, budget: Budget) =>
-  state.flights.filter((flight) => idsFor(state, flight.route).includes(budget.id));
+export const flightsOn = ({ routes, budgets, flights }: KeyState, { id }: Budget) =>
+  flights.length ? flights.filter(({ route }) => budgetIds(routes, route, budgets).includes(id)) : flights;
 
-export const countOf = (flights: Flight[]) => flights.reduce((sum, flight) => sum + flight.count, 0);
+export function countOf(flights: Flight[]): number {
+  let sum = 0;
+  for (const flight of flights) sum += flight.count;
+  return sum;
+}
 
-export const costInFlight = (budget: Budget, flights: Flight[]) =>
-  flights.reduce((sum, flight) => sum + costOf(budget, flight), 0);
+export function costInFlight(budget: Budget, flights: Flight[]): number {
+  let sum = 0;
+  for (const flight of flights) sum += costOf(budget, flight);
+  return sum;
+}
 
 /** Until when forgetting the key could get a call refused. Anything else, one probe learns again. */
 export function bindsUntil(state: KeyState, now: number): number {

@@ -1,7 +1,7 @@
 // Declared limits, as sliding windows: at most `max` in any `perMs`, as the server sees the requests arrive.
 import { add, amountOf, type Load } from '../cost.js';
 import { limitInfo, REQUESTS } from '../headers/info.js';
-import { COST_OVER_LIMIT, holdFor, type Hold } from './hold.js';
+import { COST_OVER_LIMIT, DECLARED_ID, holdFor, type Hold } from './hold.js';
 
 /** A rate limit that the API enforces but does not announce. */
 export interface DeclaredLimit {
@@ -47,7 +47,8 @@ function enter(log: Log, time: number, amount: number): boolean {
   const { entries, perMs } = log;
   const grain = Math.ceil(perMs / 1000);
   time = Math.ceil(time / grain) * grain;
-  const index = entries.findLastIndex((entry) => entry[0] <= time);
+  let index = entries.length - 1;
+  while (index >= 0 && entries[index]![0] > time) index--;
   const entry = entries[index];
   if (entry?.[0] === time) {
     if ((entry[1] = add(entry[1], amount)) <= 0) entries.splice(index, 1);
@@ -75,15 +76,15 @@ export function windowHold(logs: Log[], limit: DeclaredLimit, load: Load, now: n
   const [seenAt] = log.entries.find((entry) => (excess -= entry[1]) <= 0) ?? log.entries.at(-1)!;
   // A request that is still out may end sooner than its margin, so that much of the wait is not certain.
   return {
-    ...holdFor('declared-limit', Math.min(seenAt, now) + perMs - now, info, 'declared'),
+    ...holdFor('declared-limit', Math.min(seenAt, now) + perMs - now, info, DECLARED_ID),
     recheckMs: seenAt + perMs - now,
   };
 }
 
 /** Counts a request that is being sent. */
 export function enterWindows(logs: Log[], limits: DeclaredLimit[], load: Load, now: number): void {
-  const current = new Set(limits.map((limit) => logFor(logs, limit, now)));
-  logs.splice(0, Infinity, ...current);
+  const current = limits.map((limit) => logFor(logs, limit, now));
+  if (logs.some((log) => !current.includes(log))) logs.splice(0, Infinity, ...new Set(current));
   for (const log of logs) enter(log, now + margin(log.perMs), amountOf(load, log.unit) ?? 0);
 }
 
