@@ -85,7 +85,7 @@ async function wait(request: Request): Promise<Slot> {
     try {
       turn = await cancellable(
         config,
-        within(waiter.turn, leftMs, () => Promise.reject(waitTooLong(job))),
+        within(waiter.turn, leftMs, () => waitTooLong(job)),
       );
     } catch (error) {
       // p-timeout and signals end our wait, but leave the waiter in the queue.

@@ -1,5 +1,5 @@
 import { StoreError } from '../errors.js';
-import { within } from '../util/timeout.js';
+import { Alarm } from '../util/alarm.js';
 import type { Store, StoreRecord, StoreWrite } from './store.js';
 
 export interface BatchHandler<Job> {
@@ -44,21 +44,30 @@ export class Batcher<Job> {
     const batch: Batch<Job> = (this.#open = this.#last = { jobs: [job], over: false, done: undefined });
     const send = () =>
       this.#store.update(this.#key, (record, now) => this.#change(batch, record, now), timeoutMs);
-    const fail = (cause: unknown) => this.#finish(batch, new StoreError(cause));
 
-    let sent;
+    let sent: Promise<void> | void;
     try {
       sent = before ? before.then(send) : send();
     } catch (cause) {
-      return fail(cause);
+      return this.#finish(batch, new StoreError(cause));
     }
     if (!sent) return this.#finish(batch);
-    // In steps, so that a blocked event loop is not taken for a dead store.
-    return (batch.done = within(sent, timeoutMs, late, timeoutMs / 4).then(() => this.#finish(batch), fail));
+    return (batch.done = new Promise((resolve) => {
+      const end = (error?: StoreError) => {
+        alarm.clear();
+        if (!batch.over) resolve(this.#finish(batch, error));
+      };
+      // In steps, so that a blocked event loop is not taken for a dead store.
+      const alarm = new Alarm(() => end(new StoreError(late())), timeoutMs / 4).set(timeoutMs);
+      sent.then(
+        () => end(),
+        (cause) => end(new StoreError(cause)),
+      );
+    }));
   }
 
   #change(batch: Batch<Job>, record: StoreRecord | undefined, now: number): StoreWrite | undefined {
-    if (batch.over) late();
+    if (batch.over) throw late();
     if (this.#open === batch) this.#open = undefined;
     return this.#handler.change(batch.jobs, record, now);
   }
@@ -71,6 +80,4 @@ export class Batcher<Job> {
   }
 }
 
-function late(): never {
-  throw new Error('no answer within storeTimeoutMs');
-}
+const late = () => new Error('no answer within storeTimeoutMs');

@@ -3,12 +3,13 @@
  *
  * ARGV: the operation, this update's id, and then
  *   read
+ *   claim                                           takes the turn
  *   swap  text, counts, new text, new counts, ttl   writes if the record is still as given
  *   add   text, deltas, ceilings                    adds if the text is, and no count passes its ceiling
  *
- * Reply: a status, the time, and the counts and text that were found (no text after a write).
+ * Reply: a status, the time, and the counts that were found; with `read` and `turn`, the text too.
  *
- * Whoever is told `stale` gets the next turn, and others are told `busy` until it has written or its
+ * A write that fails is given the next `turn`, and others are told `busy` until it has written or its
  * turn has run out. Without that, the worker nearest to Redis would win every race.
  */
 export const SCRIPT = `
@@ -20,7 +21,7 @@ local text, counts, by, turn, turnEnds = unpack(redis.call('HMGET', KEYS[1], 'te
 if (text or counts or by) and not (text and counts) then return redis.error_reply('ERR the record is corrupt') end
 
 local function reply(status)
-  return { status, now, counts or '', status ~= 'done' and text or '' }
+  return { status, now, counts or '', (status == 'read' or status == 'turn') and text or '' }
 end
 local function endTurn()
   redis.call('HDEL', KEYS[1], 'turn', 'turnEnds')
@@ -54,5 +55,5 @@ if written then
   return reply('done')
 end
 if text then redis.call('HSET', KEYS[1], 'turn', id, 'turnEnds', now + TURN_MS) end
-return reply('stale')
+return reply('turn')
 `;

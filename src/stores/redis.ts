@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setTimeout } from 'node:timers/promises';
 import { check, fail, string } from '../checks.js';
 import { SCRIPT } from './redis-script.js';
 import type { Store, StoreChange, StoreRecord, StoreWrite } from './store.js';
@@ -14,7 +14,7 @@ export interface RedisStoreOptions {
 }
 
 type Command = (...args: unknown[]) => Promise<unknown>;
-type Status = 'read' | 'done' | 'resent' | 'stale' | 'busy';
+type Status = 'read' | 'done' | 'resent' | 'turn' | 'busy';
 type Reply = [status: Status, now: number, counts: string, text: string];
 
 /** A record as last seen; both parts are empty if there was none. Writes are tried against it, which saves reading first. */
@@ -28,6 +28,8 @@ const recordOf = ({ text, counts }: Seen): StoreRecord | undefined =>
 
 const SHA = createHash('sha1').update(SCRIPT).digest('hex');
 const MAX_SEEN = 1000;
+/** Taken now, so that a test's fake timers cannot stall the store. */
+const nextTick = process.nextTick.bind(process);
 
 /**
  * Keeps counts and budgets in Redis or Valkey, for any number of machines.
@@ -61,25 +63,32 @@ export class RedisStore implements Store {
   }
 
   async update(key: string, change: StoreChange): Promise<void> {
-    // What else arrives in this turn of the event loop shares the round trip.
-    await setImmediate();
+    // Callers that the last reply has just woken get to share this round trip.
+    await new Promise((resolve) => nextTick(resolve));
     const id = `${this.#id}.${this.#updates++}`;
     let seen = this.#seen.get(key);
     // Until this update succeeds, what we have seen may be the cause of its failure.
     this.#seen.delete(key);
     let status: Status | undefined;
 
-    for (let tries = 0; ; tries++) {
+    for (;;) {
       const record = seen && recordOf(seen);
       let write = seen && change(record, this.#now());
       // Writing nothing is right only on a record just read. A read also gives back a turn that we hold.
-      if (!write && (status === 'read' || status === 'busy')) break;
+      if (!write && status === 'read') break;
 
       // With the turn in hand a swap is sure to succeed.
-      const adds = write?.ceilings && record && status !== 'stale';
-      const args = !write ? ['read', id] : adds ? addition(id, record, write) : swap(id, seen!, write);
-      const [reply, , counts, text] = await this.#run(key, args);
-      status = reply;
+      const adds = write?.ceilings && record && status !== 'turn';
+      const args = !write ? ['read', id] : adds ? addition(id, record, write!) : swap(id, seen!, write);
+      let reply = await this.#run(key, args);
+      for (let tries = 0; reply[0] === 'busy'; tries++) {
+        // Asking again at once would take the processor from the worker whose turn it is.
+        if (tries > 2) await setTimeout(Math.min(tries - 2, 10) * Math.random());
+        reply = await this.#run(key, adds ? args : ['claim', id]);
+      }
+
+      const [, , counts, text] = reply;
+      status = reply[0];
       if (status === 'resent') return;
       if (status === 'done') {
         // If others have added meanwhile, the write stands, and the caller learns the counts that it was made on.
@@ -88,8 +97,6 @@ export class RedisStore implements Store {
         break;
       }
       seen = { text, counts };
-      // A turn that lasts this long is a dead worker's.
-      if (status === 'busy' && tries > 20) await setTimeout(5);
     }
 
     if (this.#seen.size >= MAX_SEEN) this.#seen.clear();

@@ -20,20 +20,30 @@ export interface Log {
   perMs: number;
   unit: string;
   used: number;
+  /** Times are rounded up to this many milliseconds, which bounds the length of the log. */
+  grain: number;
   /** `[time, amount]`, oldest first. The time is the latest at which the server can have seen the request. */
   entries: [number, number][];
 }
 
+const MAX_ENTRIES = 100;
+
 /** How long a request with no answer yet is taken to need to reach the server. */
 const margin = (perMs: number) => Math.min(Math.max(perMs / 4, 250), 500);
 
-function logFor(logs: Log[], { perMs, unit = REQUESTS }: DeclaredLimit, now: number): Log {
+function logFor(logs: Log[], { max, perMs, unit = REQUESTS }: DeclaredLimit, now: number): Log {
   let log = logs.find((log) => log.perMs === perMs && log.unit === unit);
   if (!log) {
     // A limit whose window was changed starts from what the old one had counted.
     const old = logs.findLast((log) => log.unit === unit);
     logs.push(
-      (log = { perMs, unit, used: old?.used ?? 0, entries: old?.entries.map((entry) => [...entry]) ?? [] }),
+      (log = {
+        perMs,
+        unit,
+        grain: unit === REQUESTS && max <= MAX_ENTRIES ? 1 : Math.ceil(perMs / MAX_ENTRIES),
+        used: old?.used ?? 0,
+        entries: old?.entries.map((entry) => [...entry]) ?? [],
+      }),
     );
   }
   while (log.entries[0] && log.entries[0][0] + perMs <= now)
@@ -42,10 +52,9 @@ function logFor(logs: Log[], { perMs, unit = REQUESTS }: DeclaredLimit, now: num
   return log;
 }
 
-/** Adds an amount, or takes one back; false if it has left the window. Times are rounded up to bound the log's length. */
+/** Adds an amount, or takes one back; false if it has left the window. */
 function enter(log: Log, time: number, amount: number): boolean {
-  const { entries, perMs } = log;
-  const grain = Math.ceil(perMs / 1000);
+  const { entries, grain } = log;
   time = Math.ceil(time / grain) * grain;
   let index = entries.length - 1;
   while (index >= 0 && entries[index]![0] > time) index--;
