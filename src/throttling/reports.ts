@@ -150,7 +150,7 @@ export function report(budget: Budget, info: RateLimitInfo, ending: Ending, now:
   } else if (
     (fresh || (inWindow && !rate && !budget.risen)) &&
     !mark?.due &&
-    info.remaining + (rate ? 1 : 0) < counted - ending.flyingCost
+    info.remaining + (rate ? 1 + (rate * (now - sentAt)) / 1000 : 0) < counted - ending.flyingCost
   ) {
     budget.rivalsUntil = now + Math.max(3 * budget.span, 10_000);
   }
