@@ -1,0 +1,114 @@
+// What a request costs when there is nothing to wait for, as a multiple of bare axios on the same stub adapter.
+import rateLimit from 'axios-rate-limit';
+import Bottleneck from 'bottleneck';
+import { execFileSync } from 'node:child_process';
+import { drive } from '../examples/servers/drive.js';
+import { clock, median, table, times } from './support/report.js';
+import { attachRateLimit, axios, MemoryStore } from './support/subject.js';
+
+const MAX = 1e9;
+const reset = () => Math.ceil(Date.now() / 1000) + 3600;
+
+/** Each answer has a new `remaining`, so that no parse can be reused whole. */
+const DIALECTS = {
+  none: () => ({}),
+  ietf: (left) => ({
+    ratelimit: `"default";r=${left};t=3600`,
+    'ratelimit-policy': `"default";q=${MAX};w=3600`,
+  }),
+  github: (left) => ({
+    'x-ratelimit-limit': `${MAX}`,
+    'x-ratelimit-remaining': `${left}`,
+    'x-ratelimit-used': `${MAX - left}`,
+    'x-ratelimit-reset': `${reset()}`,
+    'x-ratelimit-resource': 'core',
+    date: new Date().toUTCString(),
+  }),
+  openai: (left) => ({
+    'x-ratelimit-limit-requests': `${MAX}`,
+    'x-ratelimit-remaining-requests': `${left}`,
+    'x-ratelimit-reset-requests': `${MAX - left}ms`,
+    'x-ratelimit-limit-tokens': `${MAX * 100}`,
+    'x-ratelimit-remaining-tokens': `${left * 100}`,
+    'x-ratelimit-reset-tokens': `${(MAX - left) / 1000}s`,
+  }),
+};
+
+const quotaLimits = Object.fromEntries(
+  Array.from({ length: 50 }, (_, n) => [
+    `quota-${n}`,
+    { strategy: 'daily', maxCount: MAX, timeZone: 'America/Los_Angeles' },
+  ]),
+);
+const ours = (options?) => (api) => (attachRateLimit(api, options), api.get);
+const bearer = { headers: { Authorization: 'Bearer 0123456789abcdef0123456789abcdef' } };
+
+/** A dialect, a way to wrap an instance, and the config of each request, which bare axios gets too. */
+const CASES = {
+  'IETF headers': ['ietf', ours()],
+  'IETF headers, a quotaKey among 50': ['ietf', ours({ quotaLimits }), { quotaKey: 'quota-25' }],
+  'IETF headers, a declared limit': ['ietf', ours({ limits: [{ max: MAX, perMs: 1000 }] })],
+  'IETF headers, onRateLimitInfo': ['ietf', ours({ onRateLimitInfo() {} })],
+  'IETF headers, a shared MemoryStore': ['ietf', ours({ store: new MemoryStore() })],
+  'GitHub headers, a token': ['github', ours(), bearer],
+  'OpenAI headers, a token and a cost': ['openai', ours(), { ...bearer, quotaCost: { tokens: 100 } }],
+  'no headers': ['none', ours()],
+  'axios-rate-limit': ['ietf', (api) => rateLimit(api, { maxRequests: MAX, perMilliseconds: 1000 }).get],
+  Bottleneck: ['ietf', (api) => new Bottleneck({ reservoir: MAX }).wrap(api.get)],
+};
+
+/** Bare and wrapped take turns in short rounds, so that noise falls on both. */
+async function measure(name: string, callers: number) {
+  const [dialect, wrap, config] = CASES[name];
+  const create = (left = MAX) =>
+    axios.create({
+      baseURL: 'https://api.example.com/v1',
+      adapter: async (config) => ({
+        status: 200,
+        statusText: 'OK',
+        data: '',
+        config,
+        headers: DIALECTS[dialect](--left),
+      }),
+    });
+  const [bare, wrapped] = [create().get, wrap(create())];
+  const round = async (get, calls) =>
+    (await clock(() => drive(calls, callers, (n) => get(`/items/${n}`, config)))) / calls;
+
+  // The peers spend a timer on each request, so they get fewer.
+  const [calls, count] = /rate-limit|Bottleneck/.test(name) ? [300, 12] : [1000, 120];
+  const rounds = [];
+  for (let n = 0; n < count; n++) rounds.push([await round(bare, 1000), await round(wrapped, calls)]);
+  const warm = rounds.slice(rounds.length / 3);
+  return {
+    bareUs: median(warm.map(([bare]) => bare)) * 1000,
+    ratio: median(warm.map(([bare, wrapped]) => wrapped / bare)),
+  };
+}
+
+const [only, callers] = process.argv.slice(2);
+if (callers) {
+  console.log(JSON.stringify(await measure(only, Number(callers))));
+  process.exit();
+}
+// A process for each, so that no case shapes the compiled code of another.
+const inProcess = (name, callers) =>
+  JSON.parse(
+    execFileSync(process.execPath, [...process.execArgv, process.argv[1], name, callers], {
+      encoding: 'utf8',
+    }),
+  );
+table(
+  'Cost per request',
+  Object.keys(CASES)
+    .filter((name) => name.includes(only ?? ''))
+    .map((name) => {
+      const [one, hundred] = [inProcess(name, '1'), inProcess(name, '100')];
+      return {
+        case: name,
+        'bare axios': `${one.bareUs.toFixed(0)} µs`,
+        '1 caller': times(one.ratio),
+        '100 callers': times(hundred.ratio),
+      };
+    }),
+);
