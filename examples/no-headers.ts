@@ -15,10 +15,6 @@ const limiter = attachRateLimit(api, {
   quotaLimits: {
     messages: { strategy: 'daily', maxCount: 25, timeZone: 'Asia/Shanghai', whenExhausted: 'wait' },
   },
-  onThrottling({ reason, delayMs }) {
-    if (reason === 'quota')
-      console.log(`The day's quota is spent; this call goes in ${(delayMs / 3_600_000).toFixed(1)} h.`);
-  },
 });
 
 const stop = new AbortController();

@@ -44,6 +44,18 @@ test('when one of four gets a global 429, all four pause', async () => {
   expect(sentBy(workers)).toEqual([2, 1, 1, 1]);
 });
 
+test.each([
+  ['a budget', {}],
+  ['a declared limit', { limits: [{ max: 1, perMs: 600_000 }], enableProactiveThrottling: false }],
+])('a long wait on %s asks the store about once a second', async (_, options) => {
+  const [{ learn, burst, link }] = fleet(1, options);
+  await learn(ietf(0, 600));
+  await burst(5);
+  const update = jest.spyOn(link, 'update');
+  await tick(60_000);
+  expect(update.mock.calls.length).toBeLessThan(70);
+});
+
 describe('a worker that dies', () => {
   test('holding the probe does not stop the others', async () => {
     const [dead, alive] = fleet(2);

@@ -7,6 +7,7 @@ import { attachRateLimit } from '../../src/index.js';
 import { storeContract } from '../../src/stores/contract.js';
 import { SqliteStore } from '../../src/stores/sqlite.js';
 import { expectFormat1 } from '../support/format-1.js';
+import { harness } from '../support/harness.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'axios-quota-'));
 afterAll(() => rmSync(dir, { recursive: true }));
@@ -47,6 +48,18 @@ test("a charge waits for the user's own transaction, and so is not rolled back w
   setTimeout(() => db.exec('ROLLBACK'), 20);
   await charge;
   expect(await limiterOn(open('transaction')).getQuota('q')).toMatchObject({ used: 1 });
+});
+
+test('nothing is written after a call has settled, so the handle can be closed at once', async () => {
+  const db = open('closing');
+  const onError = jest.fn();
+  const quotaLimits = { q: { strategy: 'lifetime', maxCount: 1 } };
+  const { api } = harness({ store: new SqliteStore(db), onError, quotaLimits }, () => [], { quotaKey: 'q' });
+  await api.get('/');
+  await expect(api.get('/')).rejects.toMatchObject({ code: 'ERR_QUOTA_EXCEEDED' });
+  db.close();
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  expect(onError).not.toHaveBeenCalled();
 });
 
 test('expired rows are deleted', async () => {

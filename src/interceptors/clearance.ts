@@ -66,10 +66,12 @@ export async function clear(request: Request): Promise<Slot> {
         if (charged === true || (await charged)) return slot;
       }
     } catch (error) {
-      if (slot) scheduler.release(slot);
+      const released = slot && scheduler.release(slot);
+      // The caller may close the store as soon as it hears, so our last write comes first, if it can wait.
+      if (!isCancelled(config) && !(error instanceof StoreError)) await released;
       throw error;
     }
-    scheduler.release(slot);
+    void scheduler.release(slot);
     slot = undefined;
   }
 }

@@ -111,7 +111,7 @@ function arrive(core: Core, config: Config): Request {
 
 /** Undoes a request that never reached the wire. */
 function withdraw({ core, job, spend, charge }: Request, slot: Slot | undefined): undefined {
-  if (slot) core.scheduler.release(slot);
+  if (slot) void core.scheduler.release(slot);
   if (spend && charge) void core.quotas.refund(spend, charge);
   core.scheduler.leave(job);
 }

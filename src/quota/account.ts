@@ -17,6 +17,11 @@ interface Job {
   failure?: { error: unknown };
 }
 
+function resultOf({ entry, failure }: Job): Entry {
+  if (failure) throw failure.error;
+  return entry;
+}
+
 /** The counters of one quota key, in their record in the store. */
 export class Account {
   readonly #batcher: Batcher<Job>;
@@ -37,11 +42,8 @@ export class Account {
   /** Carries out an entry and returns it: at once if the store answers at once. */
   submit(entry: Entry, timeoutMs: number): Entry | Promise<Entry> {
     const job: Job = { entry, charged: entry.counters, now: undefined, failure: undefined };
-    const result = () => {
-      if (job.failure) throw job.failure.error;
-      return entry;
-    };
-    return (this.#batcher.submit(job, timeoutMs) as Promise<void> | undefined)?.then(result) ?? result();
+    const sent = this.#batcher.submit(job, timeoutMs);
+    return sent ? sent.then(() => resultOf(job)) : resultOf(job);
   }
 
   #change(jobs: Job[], record: StoreRecord | undefined, missing: boolean): StoreWrite | undefined {

@@ -21,63 +21,59 @@ export interface Entry {
 /** Carries out an entry, all or nothing, and says whether `counters` changed. They are replaced, never altered. */
 export function enter(counters: Counter[], entry: Entry, charged: Counter[], now: number): boolean {
   const { kind, limits, amounts } = entry;
-  const stored = limits.map(
-    ({ id }) => counters.find((counter) => counter.id === id) ?? { id, count: 0, windowKey: '' },
-  );
+  const after: Counter[] = (entry.counters = []);
   entry.short = [];
-  entry.counters = limits.map((limit, index) => {
-    const before = stored[index]!;
+  for (let index = 0; index < limits.length; index++) {
+    const limit = limits[index]!;
     const cost = amounts[index]!;
+    const before = counters.find(({ id }) => id === limit.id) ?? blank(limit);
+    const counter = copyOf(kind === 'set' ? blank(limit) : before);
+    after.push(counter);
+
     if (kind === 'set') {
-      // From a blank counter, so that a strategy's own data agrees with the count.
-      return {
-        ...acquire(
-          limit,
-          { id: limit.id, count: 0, windowKey: '' },
-          Math.max(limit.maxCount, cost),
-          cost,
-          now,
-        )[0],
-        count: cost,
-      };
-    }
-    if (kind === 'refund') {
+      // Through the strategy and from a blank counter, so that its own data agrees with the count.
+      acquire(limit, counter, Math.max(limit.maxCount, cost), cost, now);
+      counter.count = cost;
+    } else if (kind === 'refund') {
       const owed = additive.has(limit.strategy) && before.windowKey === charged[index]?.windowKey;
-      return owed ? { ...before, count: Math.max(0, add(before.count, -cost)) } : before;
+      if (owed) counter.count = Math.max(0, add(before.count, -cost));
+    } else {
+      if (!acquire(limit, counter, limit.maxCount, cost, now) && cost) entry.short.push(index);
+      // A strategy that takes no notice of the cost must not count a mere look.
+      if (!cost) counter.count = Math.min(counter.count, before.count);
     }
-    const [after, granted] = acquire(limit, before, limit.maxCount, cost, now);
-    if (!granted && cost) entry.short.push(index);
-    // A strategy that takes no notice of the cost must not count a mere look.
-    return cost ? after : { ...after, count: Math.min(after.count, before.count) };
-  });
+  }
   if (kind === 'check' || entry.short.length) return false;
 
-  entry.counters.forEach((counter, index) => {
+  after.forEach((counter, index) => {
     if (!amounts[index] && kind !== 'set') return;
-    const at = counters.indexOf(stored[index]!);
+    const at = counters.findIndex(({ id }) => id === counter.id);
     counters[at < 0 ? counters.length : at] = counter;
   });
   return true;
 }
 
+const blank = ({ id }: Limit): Counter => ({ id, count: 0, windowKey: '' });
+
+const copyOf = ({ id, count, windowKey, resetAt, data }: Counter): Counter => ({
+  id,
+  count,
+  windowKey,
+  resetAt,
+  data: data === undefined ? data : (JSON.parse(JSON.stringify(data)) as unknown),
+});
+
+/** Runs a strategy, and checks what a user's own has left. */
 function acquire(
   { strategy }: Limit,
-  before: Counter,
+  counter: Counter,
   maxCount: number,
   cost: number,
   now: number,
-): [Counter, boolean] {
-  const { id, count, windowKey, resetAt, data } = before;
-  const counter = {
-    id,
-    count,
-    windowKey,
-    resetAt,
-    data: data === undefined ? data : (JSON.parse(JSON.stringify(data)) as unknown),
-  };
+): boolean {
   const granted: unknown = strategy.tryAcquire(counter, maxCount, { now, cost });
   if (typeof granted !== 'boolean') fail(`the result of strategy "${strategy.name}"`, 'a boolean', granted);
   if (!additive.has(strategy)) amount(counter.count, `the count of strategy "${strategy.name}"`);
   counter.resetAt &&= Number(counter.resetAt);
-  return [counter, granted];
+  return granted;
 }

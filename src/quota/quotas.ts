@@ -41,13 +41,16 @@ export class Quotas {
     const limits =
       quotas.get(quotaKey) ??
       fail('quotaKey', `a key of quotaLimits (${[...quotas.keys()].slice(0, 20).join(', ')})`, quotaKey);
-    const amountIn = (unit: string) =>
-      typeof cost === 'number' ? cost : amountOf({ count: 1, amounts: cost }, unit);
-    // A call that would count against nothing is a mistake, and must not mean unlimited.
-    if (limits.every(({ unit }) => amountIn(unit) === undefined)) {
-      fail(`quotaCost for quota "${quotaKey}"`, `a number or { ${limits[0]!.unit}: n }`, cost);
+    const amounts: number[] = [];
+    let counted = false;
+    for (const { unit } of limits) {
+      const amount = typeof cost === 'number' ? cost : amountOf({ count: 1, amounts: cost }, unit);
+      amounts.push(amount ?? 0);
+      counted ||= amount !== undefined;
     }
-    return { quotaKey, limits, amounts: limits.map(({ unit }) => amountIn(unit) ?? 0) };
+    // A call that would count against nothing is a mistake, and must not mean unlimited.
+    if (!counted) fail(`quotaCost for quota "${quotaKey}"`, `a number or { ${limits[0]!.unit}: n }`, cost);
+    return { quotaKey, limits, amounts };
   }
 
   /** The limits that `setQuotaUsage` names, with their new counts. */

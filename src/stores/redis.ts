@@ -79,7 +79,7 @@ export class RedisStore implements Store {
 
       // With the turn in hand a swap is sure to succeed.
       const adds = write?.ceilings && record && status !== 'turn';
-      const args = !write ? ['read', id] : adds ? addition(id, record, write!) : swap(id, seen!, write);
+      const args = !write ? ['read', id] : adds ? addition(id, record, write) : swap(id, seen!, write);
       let reply = await this.#run(key, args);
       for (let tries = 0; reply[0] === 'busy'; tries++) {
         // Asking again at once would take the processor from the worker whose turn it is.

@@ -45,6 +45,8 @@ export interface Budget {
   estimate?: Estimate;
 }
 
+/** Resets are whole seconds, rounded up. */
+export const ROUNDING_MS = 1000;
 /** A budget with no reset to go by is in doubt after this long without news. */
 const STALE_MS = 60_000;
 /** How long past a reset we allow for a window that slides, and so frees only one unit at first. */
@@ -63,6 +65,8 @@ export const idOf = ({ policyName, partitionKey = '', quotaUnit, quota }: RateLi
 
 /** GitLab reports more remaining than its quota. */
 export const capacityOf = ({ info }: Budget) => Math.max(info.quota ?? Infinity, info.remaining);
+
+export const windowOf = ({ span, info }: Budget) => Math.max(span, (info.windowSeconds ?? 0) * 1000);
 
 export function costOf(budget: Budget, load: Load): number {
   const { info, estimate } = budget;

@@ -12,6 +12,8 @@ export interface Judge {
   keyHold(job: Job, now: number): Hold | undefined;
   /** What holds it at the limiter, and so holds every job. */
   limiterHold(job: Job, now: number): Hold | undefined;
+  /** Hears what the limiter holds the waiting jobs for, or that it holds none. */
+  heldByLimiter(hold: Hold | undefined): void;
   refusal(job: Job, hold: Hold, now: number): Error | undefined;
   take(job: Job, now: number): Slot;
 }
@@ -79,7 +81,9 @@ export class Queue {
     const now = this.#ready.length && performance.now();
     while (this.#ready.length && this.#step(now));
     this.#draining = false;
-    if (!this.#ready.length) this.#alarm.clear();
+    if (this.#ready.length) return;
+    this.#alarm.clear();
+    this.#judge.heldByLimiter(undefined);
   }
 
   /** Deals with the best of the ready waiters. False if the limiter holds it, and so all of them. */
@@ -103,6 +107,7 @@ export class Queue {
         this.#tell(lane, own, now);
       } else if (hold) {
         this.#alarm.set(hold.recheckMs);
+        this.#judge.heldByLimiter(hold);
         this.#list(lane);
         if (hold.reason !== PENDING) for (const lane of this.#untoldLanes) this.#tell(lane, hold, now);
         return waiter.gone;

@@ -10,9 +10,12 @@ import {
   levelOf,
   refilled,
   resetOf,
+  ROUNDING_MS,
+  windowOf,
   type Budget,
 } from './budget.js';
 import { learn } from './estimate.js';
+import { remember, sharpenReset } from './history.js';
 import { backoff } from './hold.js';
 
 /** How a budget stood when a request was sent. */
@@ -40,12 +43,6 @@ export interface Ending {
   jitter: number;
 }
 
-/** Resets are whole seconds, rounded up. */
-const ROUNDING_MS = 1000;
-const HISTORY_LENGTH = 100;
-
-const windowOf = ({ span, info }: Budget) => Math.max(span, (info.windowSeconds ?? 0) * 1000);
-
 export const createBudget = (info: RateLimitInfo, now: number): Budget => ({
   id: idOf(info),
   info,
@@ -70,90 +67,151 @@ export const createBudget = (info: RateLimitInfo, now: number): Budget => ({
   estimate: undefined,
 });
 
+/** A report, set beside what we believed when it came. */
+interface Reading {
+  remaining: number;
+  /** The least that can be left: requests that ended while this one was out may have reached the server after it. */
+  floor: number;
+  /** Until the reset; 0 if it names none. */
+  resetMs: number;
+  cost: number;
+  /** Whether the cost is known, not estimated. Only then is our own count worth keeping. */
+  priced: boolean;
+  /** Our bounds, with this request taken off the count. */
+  level: number;
+  lowest: number;
+  counted: number;
+  /** The request was sent after the current report came, and only such a one can know better than it. */
+  fresh: boolean;
+  /** It was sent after this window opened. */
+  inWindow: boolean;
+}
+
 /** Takes in what a request's answer reported. */
 export function report(budget: Budget, info: RateLimitInfo, ending: Ending, now: number): void {
-  const { mark, sentAt, sentTick, tick } = ending;
+  const { mark, flying } = ending;
   const first = !budget.openedTick;
-  const level = levelOf(budget, now);
-  const lowest = refilled(budget, budget.lowest, now);
-  const cost = costOf(budget, ending.load);
-  const priced = amountOf(ending.load, info.quotaUnit) !== undefined;
-  const counted = refilled(budget, budget.counted, now) - cost;
-  // Requests that ended while this one was out may have reached the server after it did.
-  const overlap = mark
-    ? budget.ended - mark.ended
-    : ending.lostMeanwhile * cost + (budget.tick > sentTick ? budget.ended : 0);
-  const floor = info.remaining - overlap;
-
   const rate = refillRate(budget, info);
+  const reading = read(budget, info, Boolean(rate), ending, now);
+  const { remaining, floor, resetMs, cost, priced, level } = reading;
+
   budget.info = rate === info.refillPerSecond ? info : { ...info, refillPerSecond: rate };
   budget.ended += cost;
   budget.endedAt = budget.at = now;
 
   if (info.quotaUnit === CONCURRENT) {
-    const ours = info.remaining + 1 + ending.flying + overlap;
-    budget.lowest = budget.counted = Math.min(info.quota ?? Math.max(level, info.remaining + 1), ours);
-    budget.openedTick = tick;
+    // The free slots, and all that may have been ours: this request, and those that overlapped it.
+    const ours = remaining + 1 + flying + (remaining - floor);
+    budget.lowest = budget.counted = Math.min(info.quota ?? Math.max(level, remaining + 1), ours);
+    budget.openedTick = ending.tick;
     return;
   }
 
-  // A window's length bounds its reset, and a reset of 0 says nothing.
-  const ms = rate ? 0 : (info.resetSeconds ?? info.windowSeconds ?? 0) * 1000;
-  const timed = ms > 0;
-  // Only a request sent after the current report came can know better than that report.
+  const opens = first || opensWindow(budget, reading, ending);
+  if (opens) open(budget, reading, ending, now);
+  else refine(budget, reading, ending, now);
+
+  budget.span = Math.max(budget.span, resetMs, (info.resetSeconds ?? 0) * 1000);
+  if (!budget.timed) {
+    budget.earliest = budget.latest = now + backoff(budget.strikes, ending.jitter);
+  } else if (priced) {
+    remember(budget, now);
+    if (!flying) sharpenReset(budget, cost, floor < remaining, now);
+  }
+
+  if (mark?.due) return;
+  if (priced) return watchForRivals(budget, reading, ending, first, now);
+  const drop = level - levelOf(budget, now);
+  if (!first && (drop > 0 || !opens)) budget.estimate = learn(budget.estimate, drop, flying);
+}
+
+function read(budget: Budget, info: RateLimitInfo, refills: boolean, ending: Ending, now: number): Reading {
+  const { remaining, quotaUnit } = info;
+  const { mark, sentTick } = ending;
+  const cost = costOf(budget, ending.load);
   const fresh = sentTick >= budget.tick;
-  const inWindow = sentTick >= budget.openedTick;
-  const laterWindow = timed && info.resetSeconds && sentAt + ms - ROUNDING_MS > budget.earliest;
-  const changed = fresh && (timed !== budget.timed || (!overlap && floor > (priced ? counted : level)));
-  const opens = first || (inWindow && (mark?.due || laterWindow || changed));
+  const overlap = mark ? budget.ended - mark.ended : ending.lostMeanwhile * cost + (fresh ? 0 : budget.ended);
+  return {
+    remaining,
+    floor: remaining - overlap,
+    // A window's length bounds its reset, and a reset of 0 says nothing.
+    resetMs: refills ? 0 : (info.resetSeconds ?? info.windowSeconds ?? 0) * 1000,
+    cost,
+    priced: amountOf(ending.load, quotaUnit) !== undefined,
+    level: levelOf(budget, now),
+    lowest: refilled(budget, budget.lowest, now),
+    counted: refilled(budget, budget.counted, now) - cost,
+    fresh,
+    inWindow: sentTick >= budget.openedTick,
+  };
+}
 
-  if (opens) {
-    budget.lowest = info.remaining;
-    budget.counted = floor;
-    budget.tick = budget.openedTick = tick;
-    budget.timed = timed;
-    budget.earliest = budget.latest = now + ms;
-    budget.risen = false;
-    budget.strikes = !first && !covers(info.remaining, cost) ? budget.strikes + 1 : 0;
-    budget.low &&= floor <= level;
-    budget.unanswered = 0;
-  } else {
-    // A straggler may speak of the window before, so it takes off no more than it can have cost.
-    const straggler = !inWindow && mark && !mark.due;
-    budget.lowest = fresh
-      ? info.remaining
-      : Math.min(lowest, straggler ? Math.max(info.remaining, lowest - cost) : info.remaining);
-    // An estimated cost is no ground for a count of our own.
-    budget.counted = priced
-      ? Math.max(counted, floor)
-      : budget.lowest > lowest
-        ? Math.max(level, floor)
-        : budget.lowest;
-    budget.risen ||= budget.counted > (priced ? counted : level);
-    if (budget.lowest !== lowest) budget.tick = tick;
-    if (timed) budget.latest = Math.max(budget.latest, now + ms);
-    if (timed && !straggler) budget.earliest = Math.min(budget.earliest, now + ms);
-  }
+/** Whether the report is of a new window: it was a probe's, its reset is surely a later one, or it plainly has more. */
+function opensWindow(budget: Budget, reading: Reading, { mark, sentAt }: Ending): boolean {
+  const { remaining, floor, resetMs } = reading;
+  if (!reading.inWindow) return false;
+  if (mark?.due) return true;
+  if (resetMs && budget.info.resetSeconds && sentAt + resetMs - ROUNDING_MS > budget.earliest) return true;
+  const more = floor === remaining && floor > (reading.priced ? reading.counted : reading.level);
+  return reading.fresh && (more || resetMs > 0 !== budget.timed);
+}
 
-  budget.span = Math.max(budget.span, ms, (info.resetSeconds ?? 0) * 1000);
-  if (!budget.timed) budget.earliest = budget.latest = now + backoff(budget.strikes, ending.jitter);
-  else if (priced) sharpenReset(budget, cost, ending.flying, overlap > 0, now);
+function open(
+  budget: Budget,
+  { remaining, floor, resetMs, cost, level }: Reading,
+  { tick }: Ending,
+  now: number,
+): void {
+  budget.strikes = budget.openedTick && !covers(remaining, cost) ? budget.strikes + 1 : 0;
+  budget.lowest = remaining;
+  budget.counted = floor;
+  budget.tick = budget.openedTick = tick;
+  budget.timed = resetMs > 0;
+  budget.earliest = budget.latest = now + resetMs;
+  budget.risen = false;
+  budget.low &&= floor <= level;
+  budget.unanswered = 0;
+}
 
-  if (!priced) {
-    const drop = level - levelOf(budget, now);
-    if (!first && !mark?.due && (drop > 0 || !opens))
-      budget.estimate = learn(budget.estimate, drop, ending.flying);
-  } else if (first) {
+/** Takes in a further report of the same window. */
+function refine(budget: Budget, reading: Reading, { mark, tick }: Ending, now: number): void {
+  const { remaining, floor, resetMs, priced, level, lowest, counted } = reading;
+  // A straggler may speak of the window before, so it takes off no more than it can have cost.
+  const straggler = !reading.inWindow && mark && !mark.due;
+  const reported = straggler ? Math.max(remaining, lowest - reading.cost) : remaining;
+  budget.lowest = reading.fresh ? remaining : Math.min(lowest, reported);
+  if (budget.lowest !== lowest) budget.tick = tick;
+
+  if (priced) budget.counted = Math.max(counted, floor);
+  else budget.counted = budget.lowest > lowest ? Math.max(level, floor) : budget.lowest;
+  budget.risen ||= budget.counted > (priced ? counted : level);
+
+  if (!resetMs) return;
+  budget.latest = Math.max(budget.latest, now + resetMs);
+  if (!straggler) budget.earliest = Math.min(budget.earliest, now + resetMs);
+}
+
+/** When the budget falls faster than our own sending explains, someone shares the key. */
+function watchForRivals(
+  budget: Budget,
+  reading: Reading,
+  { sentAt, flyingCost }: Ending,
+  first: boolean,
+  now: number,
+): void {
+  const { quota = 0, refillPerSecond: rate } = budget.info;
+  const { remaining, cost, counted } = reading;
+  if (first) {
     // A few units gone from a new window suggest others starting beside us. The next answers will tell.
-    const others = (info.quota ?? 0) - info.remaining - cost - ending.flyingCost;
-    if (others > 0 && others <= info.quota! / 5) budget.rivalsUntil = now + 3 * (now - sentAt);
-  } else if (
-    (fresh || (inWindow && !rate && !budget.risen)) &&
-    !mark?.due &&
-    info.remaining + (rate ? 1 + (rate * (now - sentAt)) / 1000 : 0) < counted - ending.flyingCost
-  ) {
-    budget.rivalsUntil = now + Math.max(3 * budget.span, 10_000);
+    const others = quota - remaining - cost - flyingCost;
+    if (others > 0 && others <= quota / 5) budget.rivalsUntil = now + 3 * (now - sentAt);
+    return;
   }
+  // Where the budget rises too, an old report is low for no rival's sake.
+  const comparable = reading.fresh || (reading.inWindow && !rate && !budget.risen);
+  const slack = rate ? 1 + (rate * (now - sentAt)) / 1000 : 0;
+  if (comparable && remaining + slack < counted - flyingCost)
+    budget.rivalsUntil = now + Math.max(3 * budget.span, 10_000);
 }
 
 /** A rate comes from rounded figures, which matter least in the report of the emptiest bucket. A full one has none. */
@@ -164,32 +222,6 @@ function refillRate(
   const better = !known.refillPerSecond || quota !== known.quota || resetSeconds * 1000 > span * 0.9;
   if (!refillPerSecond) return known.refillPerSecond;
   return better ? refillPerSecond : Math.min(refillPerSecond, known.refillPerSecond!);
-}
-
-/**
- * Where our own requests fill a window, we know when the oldest of them leaves it, which a reset in
- * whole seconds may hide for up to a second, and answers that overlap may leave in doubt.
- */
-function sharpenReset(budget: Budget, cost: number, flying: number, inDoubt: boolean, now: number): void {
-  const { history, ended } = budget;
-  const window = windowOf(budget);
-  if (!history.length) history.push([now - window - ROUNDING_MS, 0]);
-  const grain = window / HISTORY_LENGTH;
-  const last = history[history.length - 1]!;
-  if (Math.floor(last[0] / grain) === Math.floor(now / grain)) {
-    last[0] = now;
-    last[1] = ended;
-  } else {
-    history.push([now, ended]);
-  }
-  while (history[1]![0] + window + ROUNDING_MS <= now) history.shift();
-
-  if (flying || now < budget.rivalsUntil || covers(levelOf(budget, now), cost)) return;
-  const [oldest = Infinity] = history.find(([, then]) => ended - then + cost <= capacityOf(budget)) ?? [];
-  const freeAt = oldest + window;
-  const reset = resetOf(budget);
-  const hidden = reset - Math.max(freeAt, now) <= ROUNDING_MS || (inDoubt && freeAt < now + ROUNDING_MS);
-  if (hidden && freeAt < reset && freeAt > now - ROUNDING_MS + 1) budget.earliest = budget.latest = freeAt;
 }
 
 /** Takes in a request that ended with no report on this budget. The server may have counted it, so it stays subtracted. */

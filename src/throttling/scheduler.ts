@@ -29,11 +29,8 @@ export class Scheduler {
   readonly #settings: () => Settings;
   readonly #queue = new Queue({
     keyHold: (job, now) => this.#keyHold(job, now),
-    limiterHold: (job, now) => {
-      const hold = this.limiterHold(job, now);
-      this.#limiterGate.watch?.(hold?.reason === CONCURRENCY ? undefined : hold);
-      return hold;
-    },
+    limiterHold: (job, now) => this.limiterHold(job, now),
+    heldByLimiter: (hold) => this.#limiterGate.watch?.(hold?.reason === CONCURRENCY ? undefined : hold),
     refusal: (job, hold, now) => refusal(job, hold, this.#settings().maxPauseMs, now),
     take: (job, now) => this.take(job, now),
   });
@@ -52,10 +49,7 @@ export class Scheduler {
     this.keys = new Keys((key, state) =>
       gate(`pace:${key}`, state, () => this.#queue.wake(this.keys.find(key))),
     );
-    this.#limiterGate = gate(`limits:${name}`, createState(), () => {
-      this.#limiterGate.watch?.(undefined);
-      this.#queue.wake();
-    });
+    this.#limiterGate = gate(`limits:${name}`, createState(), () => this.#queue.wake());
   }
 
   /** Requests that have arrived, and have no slot. */
@@ -105,7 +99,11 @@ export class Scheduler {
   /** Gives up a wait, and the slot too if it came in the meantime. */
   abandon(waiter: Waiter): void {
     if (!waiter.gone) this.#queue.remove(waiter);
-    else waiter.turn.then((turn) => turn instanceof Slot && this.release(turn), Boolean);
+    else
+      waiter.turn.then(
+        (turn) => (turn instanceof Slot ? this.release(turn) : undefined),
+        () => {},
+      );
   }
 
   /** Ends a request that was sent. */
@@ -115,10 +113,10 @@ export class Scheduler {
     return ended;
   }
 
-  /** Gives back a slot that was not used. */
-  release(slot: Slot): void {
-    if (slot.confirmed) void slot.confirmed.then(() => this.release(slot));
-    else this.finish(slot, undefined);
+  /** Gives back a slot that was not used. It never rejects, and resolves once a store has recorded it. */
+  async release(slot: Slot): Promise<void> {
+    if (slot.confirmed) await slot.confirmed;
+    await Promise.all(this.finish(slot, undefined).writes);
   }
 
   /** A slot that is good now, in place of one that was held for a while; `undefined` if the job has to wait again. */

@@ -32,7 +32,7 @@ export class Alarm {
   }
 
   clear(): void {
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 }
