@@ -44,6 +44,19 @@ test('a doomed call never queues', async () => {
   expect((await burst(1))[0].error).toBeInstanceOf(QuotaExceededError);
 });
 
+test('a call that is doomed while it waits is refused then, not when its turn comes', async () => {
+  const { burst, sent } = harness({ quotaLimits: { q: daily(2) } });
+  const calls = [...(await burst(4, '/items', { quotaKey: 'q' })), ...(await burst(1))];
+  await sent[0].answer(ietf(1, 3000));
+  expect(calls.map(({ error }) => error?.code)).toEqual([
+    undefined,
+    undefined,
+    'ERR_QUOTA_EXCEEDED',
+    'ERR_QUOTA_EXCEEDED',
+    undefined,
+  ]);
+});
+
 test('an attempt that fails on the wire counts', async () => {
   const { burst, sent, limiter } = harness({ quotaLimits: { q: daily(9) } }, undefined, { quotaKey: 'q' });
   await burst(2);
@@ -220,6 +233,19 @@ describe('a custom strategy', () => {
     expect(await used(limiter)).toEqual([1]);
     await burst(2);
     expect(sent).toHaveLength(3);
+  });
+
+  test('that frees one unit at a time is not asked for the whole backlog each time', async () => {
+    const tryAcquire = jest.fn(slidingHour.tryAcquire);
+    const { burst, sent } = quota(
+      { strategy: 'slow', maxCount: 1, whenExhausted: 'wait' },
+      { quotaStrategies: [{ name: 'slow', tryAcquire }] },
+    );
+    await burst(50);
+    await burst(50, 'https://other.test/');
+    await tick(100 * HOUR);
+    expect(sent).toHaveLength(100);
+    expect(tryAcquire.mock.calls.length).toBeLessThan(400);
   });
 
   test('keeps no change from a refusal', async () => {

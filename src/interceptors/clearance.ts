@@ -35,16 +35,12 @@ export async function clear(request: Request): Promise<Slot> {
   let slot = forced
     ? scheduler.take(job, job.arrivedAt, true)
     : scheduler.tryTake(job, advice ? performance.now() : job.arrivedAt);
-  if (!slot) {
-    const { maxQueued } = core.settings;
-    if (scheduler.queued > maxQueued)
-      throw new RateLimitExceededError({
-        reason: 'max-queued',
-        message: `The queue is full: maxQueued is ${maxQueued}`,
-      });
-    // A doomed call never queues.
-    const check = spend && core.quotas.submit('check', spend);
-    if (check) judge(request, check instanceof Promise ? await cancellable(config, check) : check);
+  const { maxQueued } = core.settings;
+  if (!slot && scheduler.queued > maxQueued) {
+    throw new RateLimitExceededError({
+      reason: 'max-queued',
+      message: `The queue is full: maxQueued is ${maxQueued}`,
+    });
   }
 
   for (let prepared = false; ;) {
@@ -78,7 +74,11 @@ export async function clear(request: Request): Promise<Slot> {
 
 async function wait(request: Request): Promise<Slot> {
   const { core, config, job } = request;
-  for (;;) {
+  for (let checked = job.awaitsQuota; ;) {
+    // A doomed call never queues, and one that is doomed while it waits is recalled.
+    const check = request.spend && !checked && core.quotas.submit('check', request.spend);
+    if (check) judge(request, check instanceof Promise ? await cancellable(config, check) : check);
+
     const waiter = core.scheduler.wait(job);
     // A limit of 0 refuses throttling, which the queue sees to, and lets a probe's hold pass.
     const leftMs =
@@ -95,7 +95,8 @@ async function wait(request: Request): Promise<Slot> {
       throw error;
     }
     if (turn instanceof Slot) return turn;
-    await tell(request, turn, true);
+    checked = turn !== 'recalled';
+    if (turn !== 'recalled') await tell(request, turn, true);
   }
 }
 
@@ -139,9 +140,15 @@ function charge(request: Request, { quotaKey, limits }: Spend, slot: Slot): bool
 
 /** Whether the quota covers the request. If not, it is set to wait for the reset, or this throws. */
 function judge({ core, config, job, spend }: Request, entry: Entry): boolean {
-  if (!entry.short.length) return true;
+  if (!entry.short.length) {
+    const emptied = entry.limits.some(
+      ({ maxCount }, index) => entry.counters[index]!.count + entry.amounts[index]! > maxCount,
+    );
+    if (entry.kind === 'charge') core.scheduler.charged(job, emptied);
+    return true;
+  }
   const retryAt = config.rateLimit === false ? undefined : retryTime(entry);
   if (!retryAt) throw exceeded(spend!.quotaKey, entry);
-  core.scheduler.awaitQuota(job, spend!.quotaKey, retryAt);
+  core.scheduler.awaitQuota(job, retryAt);
   return false;
 }

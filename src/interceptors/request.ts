@@ -104,7 +104,8 @@ function arrive(core: Core, config: Config): Request {
     arrivedAt: now,
     maxWaitMs: own?.maxWaitMs ?? settings.maxWaitMs,
     untold: settings.onThrottling !== undefined,
-    quotaKey: undefined,
+    quotaKey: spend?.quotaKey,
+    awaitsQuota: false,
   };
   return { core, config, url, job, spend, charge: undefined };
 }

@@ -16,18 +16,19 @@ export interface Job extends Call {
   maxWaitMs: number;
   /** Whether its caller has yet to hear, through `onThrottling`, that it is throttled. */
   untold: boolean;
-  /** The call quota whose reset it has had to wait for. */
+  /** The call quota that it will charge, and whether it has had to wait for that quota's reset. */
   quotaKey?: string;
+  awaitsQuota: boolean;
 }
 
-/** One spell of a job in the queue. It ends with a slot, or with a hold for the caller to hear of. */
+/** One spell of a job in the queue. It ends with a slot, a hold for the caller to hear of, or a recall. */
 export interface Waiter extends Queued {
   job: Job;
   lane: Lane<Waiter>;
   /** It is in the heap of those to be looked at. */
   listed: boolean;
-  turn: Promise<Slot | Hold>;
-  resolve(turn: Slot | Hold): void;
+  turn: Promise<Slot | Hold | 'recalled'>;
+  resolve(turn: Slot | Hold | 'recalled'): void;
   reject(error: unknown): void;
 }
 

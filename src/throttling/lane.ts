@@ -28,14 +28,14 @@ export class Lane<T extends Queued> {
     return this.#heap.peek();
   }
 
+  all(): T[] {
+    return this.#heap.data.filter(({ gone }) => !gone);
+  }
+
   /** A heap cannot remove from its middle, so items are marked, and cleared out once they are the majority. */
   remove(item: T): void {
     item.gone = true;
     this.untold.delete(item);
-    if (--this.size * 2 + 64 < this.#heap.length)
-      this.#heap = new TinyQueue(
-        this.#heap.data.filter(({ gone }) => !gone),
-        byRank,
-      );
+    if (--this.size * 2 + 64 < this.#heap.length) this.#heap = new TinyQueue(this.all(), byRank);
   }
 }

@@ -69,6 +69,18 @@ export class Queue {
     this.wake(waiter.job.key);
   }
 
+  /** Sends a key's jobs that will charge this quota back to their callers, unless they wait for its reset already. */
+  recall(key: Key, quotaKey: string): void {
+    for (const lane of key.line?.lanes.values() ?? []) {
+      if (lane.first()!.job.awaitsQuota) continue;
+      for (const waiter of lane.all().filter(({ job }) => job.quotaKey === quotaKey)) {
+        this.#dismiss(waiter);
+        waiter.resolve('recalled');
+      }
+    }
+    this.wake(key);
+  }
+
   /** Looks again at a key whose facts have changed, and at whatever the limiter was holding. */
   wake(key?: Key): void {
     if (key?.line) {
@@ -160,5 +172,5 @@ export class Queue {
 }
 
 /** Jobs that wait for a call quota stand apart, or they would hold up those that do not. */
-const laneName = ({ route, quotaKey }: Job) =>
-  quotaKey === undefined ? route.name : `${route.name} ${quotaKey}`;
+const laneName = ({ route, quotaKey, awaitsQuota }: Job) =>
+  awaitsQuota ? `${route.name} ${quotaKey}` : route.name;

@@ -6,13 +6,12 @@ import { CONCURRENCY, DECLARED_ID, holdFor, longer, PENDING, type Hold } from '.
 import { refusal, type Job, type Waiter } from './job.js';
 import { Keys, type Key } from './keys.js';
 import { Queue } from './queue.js';
+import { QuotaWaits } from './quota-waits.js';
 import { SharedGate } from './shared-gate.js';
 import { limiterCall, Slot, type Ended } from './slot.js';
 import { softHold } from './soft-delay.js';
 import { budgetsFor, createState, type KeyState } from './state.js';
 
-/** A quota resets by the wall clock, which can jump while a timer sleeps. */
-const QUOTA_RECHECK_MS = 600_000;
 /** A slot held for longer than this before it is used is taken anew. */
 const FRESH_MS = 20;
 
@@ -23,8 +22,8 @@ export class Scheduler {
   #active = 0;
   #arrivals = 0;
   #producers: { below: number; resolve: () => void }[] = [];
-  /** When each call quota that jobs wait for resets, in epoch milliseconds. */
-  readonly #closedQuotas = new Map<string, number>();
+  readonly #quotaWaits = new QuotaWaits();
+  readonly #wake = (key: Key) => this.#queue.wake(key);
   readonly #limiterGate: Gate;
   readonly #settings: () => Settings;
   readonly #queue = new Queue({
@@ -64,8 +63,9 @@ export class Scheduler {
     return this.#arrivals++;
   }
 
-  leave({ key }: Job): void {
-    key.active--;
+  leave(job: Job): void {
+    this.#quotaWaits.end(job, this.#wake);
+    job.key.active--;
     this.#active--;
     this.#callProducers();
   }
@@ -86,6 +86,7 @@ export class Scheduler {
       rules.limiter.limits.length ? this.#limiterGate : undefined,
       forced,
     );
+    this.#quotaWaits.begin(job);
     job.key.inFlight++;
     this.inFlight++;
     this.#callProducers();
@@ -93,6 +94,7 @@ export class Scheduler {
   }
 
   wait(job: Job): Waiter {
+    this.#quotaWaits.end(job, this.#wake);
     return this.#queue.add(job);
   }
 
@@ -142,14 +144,20 @@ export class Scheduler {
   }
 
   /** Has the job wait for a call quota's reset before anything else. */
-  awaitQuota(job: Job, quotaKey: string, resetAt: number): void {
-    job.quotaKey = quotaKey;
-    this.#closedQuotas.set(quotaKey, resetAt);
+  awaitQuota(job: Job, resetAt: number): void {
+    this.#quotaWaits.close(job, resetAt);
+  }
+
+  /** Hears that a job's quota has covered it. If that has `emptied` it, no other should wait on only to be refused. */
+  charged(job: Job, emptied: boolean): void {
+    this.#quotaWaits.end(job, this.#wake);
+    if (emptied && this.queued)
+      for (const key of this.keys.all()) if (key.line) this.#queue.recall(key, job.quotaKey!);
   }
 
   /** Looks at every waiting job again, after a change of options or of a quota's count. */
   reconsider(): void {
-    this.#closedQuotas.clear();
+    this.#quotaWaits.reopen();
     for (const key of this.keys.all()) if (key.line) this.#queue.wake(key);
   }
 
@@ -168,10 +176,8 @@ export class Scheduler {
   }
 
   #keyHold(job: Job, now: number): Hold | undefined {
-    const closedMs =
-      job.quotaKey === undefined ? 0 : (this.#closedQuotas.get(job.quotaKey) ?? 0) - Date.now();
-    if (closedMs > 0)
-      return { ...holdFor('quota', closedMs), recheckMs: Math.min(closedMs, QUOTA_RECHECK_MS) };
+    const forQuota = this.#quotaWaits.hold(job);
+    if (forQuota) return forQuota;
 
     const { rules, throttlingAlgorithm } = this.#settings();
     const { gate, line } = job.key;
