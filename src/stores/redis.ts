@@ -15,7 +15,7 @@ export interface RedisStoreOptions {
 
 type Command = (...args: unknown[]) => Promise<unknown>;
 type Status = 'read' | 'done' | 'resent' | 'turn' | 'busy';
-type Reply = [status: Status, now: number, counts: string, text: string];
+type Reply = [status: Status, counts?: string, now?: number, text?: string];
 
 /** A record as last seen; both parts are empty if there was none. Writes are tried against it, which saves reading first. */
 interface Seen {
@@ -87,7 +87,7 @@ export class RedisStore implements Store {
         reply = await this.#run(key, adds ? args : ['claim', id]);
       }
 
-      const [, , counts, text] = reply;
+      const [, counts = '', , text = ''] = reply;
       status = reply[0];
       if (status === 'resent') return;
       if (status === 'done') {
@@ -117,15 +117,15 @@ export class RedisStore implements Store {
       reply = (await this.#evaluate(false, this.#prefix + key, args)) as Reply;
     }
     // Redis read its clock at some time during the call, so the offset moves no more than it has to.
-    const time = Number(reply[1]);
-    this.#offset = Math.min(Math.max(this.#offset, time - performance.now()), time + 1 - sentAt);
+    const time = Number(reply[2]);
+    if (time) this.#offset = Math.min(Math.max(this.#offset, time - performance.now()), time + 1 - sentAt);
     return reply;
   }
 }
 
 function addition(id: string, before: StoreRecord, { text, counts, ceilings }: StoreWrite): string[] {
-  const deltas = counts.map((count, index) => count - before.counts[index]!);
-  return ['add', id, text, JSON.stringify(deltas), JSON.stringify(ceilings)];
+  const terms = counts.map((count, index) => [count - before.counts[index]!, ceilings![index]]);
+  return ['add', id, text, JSON.stringify(terms)];
 }
 
 function swap(id: string, before: Seen, { text, counts, ttlMs }: StoreWrite): string[] {
