@@ -1,4 +1,4 @@
-// A batch under request and token limits that refill continuously. Pass 50000 for the full size, about a minute and a half.
+// A batch under request and token limits that refill continuously. Pass 50000 for the full size.
 import axios from 'axios';
 import { attachRateLimit } from 'axios-quota';
 import assert from 'node:assert/strict';
