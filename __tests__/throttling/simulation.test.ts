@@ -8,6 +8,10 @@ import { useFakeTime } from '../support/harness.js';
 import { network, seeded, sleep, timed } from '../support/simulate.js';
 
 useFakeTime();
+// The limiter's own jitter is seeded too.
+const { random: realRandom } = Math;
+beforeEach(() => void (Math.random = seeded(1)));
+afterEach(() => void (Math.random = realRandom));
 
 const SERVERS = {
   'fixed window': ietf,
