@@ -1,16 +1,15 @@
 import type { AxiosInstance } from 'axios';
 import { fail, given, positive } from './checks.js';
-import type { Core } from './core.js';
+import { Core } from './core.js';
 import { assertFree, Installer } from './interceptors/install.js';
 import { notify } from './interceptors/response.js';
 import { targetOf } from './interceptors/target.js';
 import type { RateLimiter } from './limiter.js';
 import type { RateLimitOptions } from './options.js';
-import { checkCost, Quotas } from './quota/quotas.js';
+import { checkCost } from './quota/quotas.js';
 import { exceeded, usageOf } from './quota/usage.js';
 import { checkDefaults, checkOptions, resolveSettings } from './settings.js';
 import { inspect } from './throttling/inspect.js';
-import { Scheduler } from './throttling/scheduler.js';
 
 /**
  * Has an axios instance pace its requests by the server's rate-limit headers, and count its call quotas.
@@ -28,10 +27,10 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
   const { priority, stateKey, ...configured } = defaults.rateLimit || {};
   let current: RateLimitOptions = { ...configured, ...given(options) };
 
-  let settings = resolveSettings(current);
-  const scheduler = new Scheduler(() => settings, targetOf({ baseURL: defaults.baseURL }).host);
-  const quotas = new Quotas(() => settings);
-  const core: Core = { settings, scheduler, quotas, owed: new WeakMap() };
+  const core = new Core(resolveSettings(current), targetOf({ baseURL: defaults.baseURL }).host);
+  const { scheduler, quotas } = core;
+  const getQuota = async (quotaKey: string) =>
+    usageOf(await quotas.submit('check', quotas.price(quotaKey, 0)));
 
   // axios would clone the options on every request, and serialise them, a store's password included, into errors.
   if ((priority ?? stateKey) !== undefined) defaults.rateLimit = given({ priority, stateKey });
@@ -41,14 +40,15 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
   installer.attach(instance);
 
   return {
-    getState: (stateKey) => inspect(scheduler, settings.rules.key, stateKey),
-    getQuota: async (quotaKey) => usageOf(await quotas.submit('check', quotas.price(quotaKey, 0))),
+    getState: (stateKey) => inspect(scheduler, core.settings.rules.key, stateKey),
+    getQuota,
 
     async consumeQuota(quotaKey, amount) {
       if (amount !== undefined) checkCost(amount, 'amount');
       const entry = await quotas.submit('charge', quotas.price(quotaKey, amount));
       if (entry.short.length) throw exceeded(quotaKey, entry);
-      if (settings.onQuotaLow) await notify(settings, { low: quotas.lowEvents(quotaKey, entry, '') });
+      if (core.settings.onQuotaLow)
+        await notify(core.settings, { low: quotas.lowEvents(quotaKey, entry, '') });
       return usageOf(entry);
     },
 
@@ -56,7 +56,7 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
       checkCost(used, 'used');
       await quotas.submit('set', quotas.select(quotaKey, used, strategy));
       scheduler.reconsider();
-      return usageOf(await quotas.submit('check', quotas.price(quotaKey, 0)));
+      return getQuota(quotaKey);
     },
 
     update(options) {
@@ -64,7 +64,7 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
       const next = { ...current, ...options };
       if (next.store !== current.store)
         fail('the store in update()', 'the one given at attach', options.store);
-      core.settings = settings = resolveSettings(next);
+      core.settings = resolveSettings(next);
       current = next;
       scheduler.reconsider();
     },

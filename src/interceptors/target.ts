@@ -3,7 +3,6 @@ import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
 import type { AxiosResponse, InternalAxiosRequestConfig } from 'axios';
 import { string } from '../checks.js';
-import type { RequestOptions } from '../options.js';
 import type { Settings } from '../settings.js';
 import { memo } from '../util/memo.js';
 
@@ -66,7 +65,7 @@ export function stateKeyOf(
   settings: Settings,
   anonymous = false,
 ): string {
-  const own = config.rateLimit && (config.rateLimit as RequestOptions).stateKey;
+  const own = config.rateLimit && config.rateLimit.stateKey;
   if (own) return own;
   if (!settings.trackStatePerEndpoint) return 'default';
   if (settings.stateKeyExtractor) {

@@ -34,7 +34,6 @@ export class Scheduler {
     take: (job, now) => this.take(job, now),
   });
 
-  /** `name` says which limiters of a fleet share their declared limits. */
   constructor(settings: () => Settings, name: string) {
     this.#settings = settings;
     const { store } = settings();
