@@ -57,6 +57,18 @@ test('a call that is doomed while it waits is refused then, not when its turn co
   ]);
 });
 
+test('a waiting call is checked again by the limits now in force', async () => {
+  const { burst, sent, limiter } = harness({ quotaLimits: { q: daily(4) } }, undefined, { quotaKey: 'q' });
+  await burst(1);
+  await burst(1, '/items', { quotaCost: 3 });
+  const [last] = await burst(1);
+  limiter.update({ quotaLimits: { q: daily(5) } });
+  await sent[0].answer(ietf(1, 60));
+  await sent[1].answer(ietf(0, 60));
+  await tick(60_000);
+  expect([last.error, sent.length]).toEqual([undefined, 3]);
+});
+
 test('an attempt that fails on the wire counts', async () => {
   const { burst, sent, limiter } = harness({ quotaLimits: { q: daily(9) } }, undefined, { quotaKey: 'q' });
   await burst(2);

@@ -58,7 +58,7 @@ export async function clear(request: Request): Promise<Slot> {
           continue;
         }
         if (isCancelled(config)) throw cancellation(config);
-        const charged = !spend || charge(request, request.spend!, slot);
+        const charged = !spend || charge(request, slot);
         if (charged === true || (await charged)) return slot;
       }
     } catch (error) {
@@ -76,7 +76,7 @@ async function wait(request: Request): Promise<Slot> {
   const { core, config, job } = request;
   for (let checked = job.awaitsQuota; ;) {
     // A doomed call never queues, and one that is doomed while it waits is recalled.
-    const check = request.spend && !checked && core.quotas.submit('check', request.spend);
+    const check = request.spend && !checked && core.quotas.submit('check', currentSpend(request));
     if (check) judge(request, check instanceof Promise ? await cancellable(config, check) : check);
 
     const waiter = core.scheduler.wait(job);
@@ -118,16 +118,21 @@ function tell(
   );
 }
 
+/** What the request takes from its quota, priced anew if the options have changed since it arrived. */
+function currentSpend(request: Request): Spend {
+  const { core, config } = request;
+  const { quotaKey, limits } = request.spend!;
+  if (limits !== core.settings.quotas.get(quotaKey))
+    request.spend = core.quotas.price(quotaKey, config.quotaCost ?? undefined);
+  return request.spend!;
+}
+
 /** False if the request has to wait for its quota's reset. */
-function charge(request: Request, { quotaKey, limits }: Spend, slot: Slot): boolean | Promise<boolean> {
+function charge(request: Request, slot: Slot): boolean | Promise<boolean> {
   const { core, config } = request;
   // The store has had its one timeout for this request.
   if (slot.failure) throw new StoreError(slot.failure.cause);
-  // The options may have changed during the wait.
-  if (limits !== core.settings.quotas.get(quotaKey))
-    request.spend = core.quotas.price(quotaKey, config.quotaCost ?? undefined);
-
-  const entry = core.quotas.submit('charge', request.spend!);
+  const entry = core.quotas.submit('charge', currentSpend(request));
   if (!(entry instanceof Promise)) return judge(request, (request.charge = entry));
   return Promise.resolve(cancellable(config, entry)).then(
     (made) => judge(request, (request.charge = made)),
