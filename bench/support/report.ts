@@ -19,3 +19,4 @@ export async function clock(work: () => Promise<unknown>): Promise<number> {
   await work();
   return performance.now() - start;
 }
+export const percent = (share: number) => `${(100 * share).toFixed(share < 0.1 ? 2 : 0)}%`;

@@ -86,17 +86,17 @@ export function openai(requests: number, tokens: number, refillMs: number): Api 
     const [byRequests, byTokens] = models(String(body?.model));
     const cost = body?.tokens ?? 0;
     const waitMs = (bucket: Limiter, size: number, amount: number) =>
-      bucket(now, 0).resetMs - ((size - amount) * refillMs) / size;
+      bucket(now, 0).fullMs - ((size - amount) * refillMs) / size;
     const retryMs = Math.max(waitMs(byRequests, requests, 1), waitMs(byTokens, tokens, cost));
     const allowed = retryMs <= 1e-6;
     const [r, t] = [byRequests(now, allowed ? 1 : 0), byTokens(now, allowed ? cost : 0)];
     const headers = {
       'x-ratelimit-limit-requests': requests,
       'x-ratelimit-remaining-requests': r.remaining,
-      'x-ratelimit-reset-requests': `${Math.ceil(r.resetMs)}ms`,
+      'x-ratelimit-reset-requests': `${Math.ceil(r.fullMs)}ms`,
       'x-ratelimit-limit-tokens': tokens,
       'x-ratelimit-remaining-tokens': t.remaining,
-      'x-ratelimit-reset-tokens': `${Math.ceil(t.resetMs) / 1000}s`,
+      'x-ratelimit-reset-tokens': `${Math.ceil(t.fullMs) / 1000}s`,
     };
     return answer(allowed, headers, retryMs);
   };

@@ -1,0 +1,34 @@
+// The simulated matrix, on fake time. Usage: npm run matrix -- [seed] [rounds]
+import { draw, PARTS } from '../__tests__/support/matrix/cases.js';
+import { run, summary } from '../__tests__/support/matrix/run.js';
+import { aws, retry } from './support/adaptive.js';
+import { count, percent, table, times } from './support/report.js';
+import { attachRateLimit } from './support/subject.js';
+
+const [seed = 2027, rounds = 6] = process.argv.slice(2).map(Number);
+
+async function row(part: string, client: string, specs, prepare) {
+  const results = [];
+  for (const spec of specs) results.push(await run(spec, prepare));
+  const { lost, refusals, time, worst } = summary(results);
+  return {
+    servers: part,
+    client,
+    runs: results.length,
+    lost: count(lost),
+    refusals: percent(refusals),
+    time: times(time),
+    'worst time': times(worst),
+  };
+}
+
+const [alone, beside] = [[], []];
+for (const part of Object.keys(PARTS)) {
+  alone.push(await row(part, 'axios-quota', draw(part, { seed, rounds }), attachRateLimit));
+  // Every waiter of the AWS limiter polls, and a retry loop resends its whole backlog, so the peers get a pool and less work.
+  const pools = draw(part, { seed, rounds: 2, maxCalls: 1000, demands: ['pool'] });
+  const clients = { 'axios-quota': attachRateLimit, 'axios-retry alone': retry, 'AWS limiter': aws };
+  for (const [name, prepare] of Object.entries(clients)) beside.push(await row(part, name, pools, prepare));
+}
+table('The whole matrix', alone);
+table('By a pool, up to 1,000 calls, beside the peers', beside);
