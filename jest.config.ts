@@ -20,8 +20,8 @@ const config: Config = {
       },
     ],
   },
-  // These two ship as ES modules only.
-  transformIgnorePatterns: ['/node_modules/(?!p-timeout|tinyqueue)', '/dist/'],
+  // These ship as ES modules only.
+  transformIgnorePatterns: ['/node_modules/(?!p-timeout|quick-lru|tinyqueue)', '/dist/'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
 };
 

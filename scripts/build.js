@@ -6,7 +6,7 @@ import { createRequire } from 'node:module';
 import { buildSync } from 'esbuild';
 
 /** Dependencies that `require` cannot load, with their licence files. */
-const INLINED = { 'p-timeout': 'license', tinyqueue: 'LICENSE' };
+const INLINED = { 'p-timeout': 'license', 'quick-lru': 'license', tinyqueue: 'LICENSE' };
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');

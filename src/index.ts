@@ -1,24 +1,20 @@
-export { attachRateLimit } from './attach.js';
-export { QuotaExceededError, RateLimitExceededError, StoreError } from './errors.js';
+export { attachRateLimit, createRateLimiter } from './interceptors/attach.js';
+export { QuotaExceededError, RateLimitExceededError, StoreError } from './model/errors.js';
 export { parseRateLimitHeaders } from './headers/parse.js';
 export { periodStrategy } from './quota/strategies.js';
 export { MemoryStore } from './stores/memory.js';
-export {
-  EvenThrottlingAlgorithm,
-  noThrottle,
-  PercentageThrottlingAlgorithm,
-} from './throttling/algorithms.js';
+export { EvenThrottlingAlgorithm, noThrottle, PercentageThrottlingAlgorithm } from './pacing/algorithms.js';
 
-export type { ParsedRateLimits, RateLimitInfo } from './headers/info.js';
+export type { ParsedRateLimits, RateLimitInfo } from './model/info.js';
 export type { ParseContext } from './headers/parse.js';
-export type { RateLimiter } from './limiter.js';
+export type { RateLimiter } from './limiter/limiter.js';
 export type {
   QuotaLowEvent,
   RateLimitInfoEvent,
   RateLimitOptions,
   RequestOptions,
   ThrottlingEvent,
-} from './options.js';
+} from './limiter/options.js';
 export type { QuotaLimit } from './quota/limits.js';
 export type { Period, QuotaCounter, QuotaStrategy } from './quota/strategies.js';
 export type { LimitUsage, QuotaUsage } from './quota/usage.js';
@@ -28,6 +24,6 @@ export type {
   ThrottlingAlgorithm,
   ThrottlingContext,
   ThrottlingResult,
-} from './throttling/algorithms.js';
-export type { RateLimitState } from './throttling/inspect.js';
-export type { DeclaredLimit } from './throttling/windows.js';
+} from './pacing/algorithms.js';
+export type { RateLimitState } from './scheduling/inspect.js';
+export type { DeclaredLimit } from './pacing/windows.js';

@@ -79,17 +79,17 @@ describe('cancelling', () => {
 
   test('at any moment between its slot and the wire sends nothing, or counts it', async () => {
     for (let hops = 0; hops < 30; hops++) {
-      const { api, sent, limiter } = harness(
-        { quotaLimits, maxConcurrent: 1 },
-        (config) => void expect(config.signal?.aborted).toBeFalsy(),
-      );
+      const sentAborted = [];
+      const { api, sent, limiter } = harness({ quotaLimits, maxConcurrent: 1 }, (config) => {
+        if (config.signal?.aborted) sentAborted.push(hops);
+      });
       const controller = new AbortController();
       track(api.get('/a'));
       track(api.get('/a', { signal: controller.signal, quotaKey: 'q' }));
       for (let i = 0; i < hops; i++) await null;
       controller.abort();
       await tick();
-      expect((await limiter.getQuota('q')).used).toBe(sent.length - 1);
+      expect([sentAborted, (await limiter.getQuota('q')).used]).toEqual([[], sent.length - 1]);
       expect(limiter.getState()).toMatchObject({ inFlight: 0, queued: 0 });
     }
   });

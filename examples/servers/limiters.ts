@@ -34,7 +34,13 @@ export function slidingWindow(max: number, windowMs: number): Limiter {
     const allowed = times.length < max;
     if (allowed && cost) times.push(now);
     const [resetMs, fullMs] = [times[0], times.at(-1)].map((time = now) => time + windowMs - now);
-    return { allowed, remaining: max - times.length, resetMs, fullMs, retryMs: times.length < max ? 0 : resetMs };
+    return {
+      allowed,
+      remaining: max - times.length,
+      resetMs,
+      fullMs,
+      retryMs: times.length < max ? 0 : resetMs,
+    };
   };
 }
 
@@ -51,7 +57,13 @@ export function weightedWindow(max: number, windowMs: number, countsRefusals = f
     const retryMs =
       used < max ? resetMs - ((max - used) / before) * windowMs : resetMs + (1 - max / used) * windowMs;
     const remaining = Math.max(0, max - carried - used);
-    return { allowed, remaining, resetMs, fullMs: resetMs + windowMs, retryMs: remaining ? 0 : retryMs + 0.01 };
+    return {
+      allowed,
+      remaining,
+      resetMs,
+      fullMs: resetMs + windowMs,
+      retryMs: remaining ? 0 : retryMs + 0.01,
+    };
   };
 }
 

@@ -1,5 +1,5 @@
 import { readPolicies, windowOf, type Policy } from './ietf.js';
-import { limitInfo, type RateLimitInfo } from './info.js';
+import { limitInfo, type RateLimitInfo } from '../model/info.js';
 import { roleOf, type Field, type Role } from './names.js';
 import { readAmount, readDelay, readDuration } from './values.js';
 import type { Vendor } from './vendors.js';

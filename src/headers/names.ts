@@ -1,5 +1,5 @@
 import { memo } from '../util/memo.js';
-import { CONCURRENT } from './info.js';
+import { CONCURRENT } from '../model/info.js';
 import { VENDORS, type Vendor } from './vendors.js';
 
 /** The words that give a header its part in a limit. A name with none of them holds the quota. */

@@ -1,6 +1,6 @@
 import { addToGroup, readGroup, type Group } from './groups.js';
 import { readPolicies, readRateLimit } from './ietf.js';
-import { UNNAMED, type ParsedRateLimits, type RateLimitInfo } from './info.js';
+import { UNNAMED, type ParsedRateLimits, type RateLimitInfo } from '../model/info.js';
 import { classify } from './names.js';
 import { readAmount, readDate, readDelay } from './values.js';
 
@@ -36,10 +36,9 @@ export function parseRateLimitHeaders(
   const retries: string[] = [];
   const groups: Group[] = [];
 
-  // In this form the engine reads each value by its place, where `Object.keys` would look it up by name.
-  for (const name in fields) {
+  for (const name of Object.keys(fields)) {
     const kind = name.length <= MAX_NAME_LENGTH && classify(name);
-    const value = kind && Object.prototype.hasOwnProperty.call(fields, name) && textOf(fields[name]);
+    const value = kind && textOf(fields[name]);
     if (!kind || !value) continue;
     if (kind === 'retry') retries.push(value);
     else if (typeof kind === 'string') standard[kind] = value;

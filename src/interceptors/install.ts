@@ -1,6 +1,6 @@
 import type { AxiosError, AxiosInstance, AxiosResponse, CreateAxiosDefaults } from 'axios';
-import type { Core } from '../core.js';
-import { checkRequestOptions } from '../settings.js';
+import type { Core } from '../limiter/core.js';
+import { checkRequestOptions } from '../limiter/settings.js';
 import { interceptRequest } from './request.js';
 import { interceptError, interceptResponse } from './response.js';
 

@@ -1,19 +1,28 @@
-import type { AxiosError, AxiosResponse } from 'axios';
-import type { Core } from '../core.js';
-import { tightest, type RateLimitInfo } from '../headers/info.js';
-import type { QuotaLowEvent, RateLimitInfoEvent } from '../options.js';
-import type { Settings } from '../settings.js';
-import type { Outcome } from '../throttling/flights.js';
-import type { Ended } from '../throttling/slot.js';
-import { isCancelled } from './cancellation.js';
-import type { Request } from './clearance.js';
-import { outcomeOf, parseBody } from './reading.js';
-import { redirectOf, stateKeyOf } from './target.js';
+import type { AxiosError, AxiosResponse, InternalAxiosRequestConfig } from 'axios';
+import { isCancelled } from '../limiter/cancellation.js';
+import type { Core } from '../limiter/core.js';
+import { notify, type Notices } from '../limiter/notices.js';
+import type { AxiosAnswer } from './axios-wire.js';
 
-/** The callbacks that one request has earned. */
-export interface Notices {
-  info?: RateLimitInfoEvent;
-  low: QuotaLowEvent[];
+/** The callbacks owed for each response that is on its way to the response interceptor. */
+const owed = new WeakMap<AxiosResponse, Notices>();
+
+/** Hands the end of an exchange back to axios, as the adapter would have. */
+export async function deliver(
+  core: Core,
+  config: InternalAxiosRequestConfig,
+  { answer, notices }: { answer: AxiosAnswer; notices?: Notices },
+  isFirstToSee: () => boolean,
+): Promise<AxiosResponse> {
+  const { response, error, transforms } = answer;
+  if (transforms === 'done') skipTransformsOnce(config);
+  if (notices) {
+    // The response interceptor may never see it: one ahead of ours can retry or unwrap, and a failed transform or a cancellation drops it.
+    if (transforms === 'done' && isFirstToSee() && !isCancelled(config)) owed.set(response, notices);
+    else await notify(core.settings, notices);
+  }
+  if (error) throw error;
+  return response;
 }
 
 /** The response interceptor: fires the callbacks owed for a response. */
@@ -21,9 +30,9 @@ export function interceptResponse(
   core: Core,
   response: AxiosResponse,
 ): AxiosResponse | Promise<AxiosResponse> {
-  const notices = core.owed.get(response);
+  const notices = owed.get(response);
   if (!notices) return response;
-  core.owed.delete(response);
+  owed.delete(response);
   return notify(core.settings, notices).then(() => response);
 }
 
@@ -32,115 +41,10 @@ export async function interceptError(core: Core, error: AxiosError | undefined):
   throw error as Error;
 }
 
-/** Records how a request ended and releases its slot. What it returns, if anything, never rejects. */
-export function conclude(
-  request: Request,
-  response: AxiosResponse | undefined,
-  isFirstToSee: () => boolean,
-): Promise<unknown> | undefined {
-  const { core, config, job, spend, charge } = request;
-  const { settings, scheduler } = core;
-  const listening = settings.onRateLimitInfo ?? settings.onQuotaLow;
-  const parsed = response && (listening ?? settings.isRateLimited) && parseBody(config, response);
-  const outcome = outcomeOf(response, settings);
-  const { limits } = outcome;
-  const rateLimitInfo = tightest(limits, quotaOf);
-  if (rateLimitInfo) response!.rateLimit = rateLimitInfo;
-
-  const moved = response && (rateLimitInfo ?? outcome.refused) ? lastHop(request, response) : undefined;
-  const { crossed, writes } = scheduler.finish(
-    request.slot!,
-    moved ? { status: 302, limits: [], refused: false, jitter: 0 } : outcome,
-  );
-  if (moved) writes.push(overhear(request, moved, outcome));
-  scheduler.leave(job);
-
-  if (listening) {
-    const { requestUri, stateKey } = moved ?? job.context;
-    const notices: Notices = {
-      info: rateLimitInfo && { rateLimitInfo, limits, requestUri, stateKey, response: response! },
-      low: [
-        ...lowEvents(limits, crossed, requestUri, settings),
-        ...(charge ? core.quotas.lowEvents(spend!.quotaKey, charge, requestUri) : []),
-      ],
-    };
-    // The response interceptor may never see it: one ahead of ours can retry or unwrap, and a failed transform or a cancellation drops it.
-    if (parsed && isFirstToSee() && !isCancelled(config)) core.owed.set(response, notices);
-    else writes.push(notify(settings, notices));
-  }
-  return writes.length ? Promise.all(writes) : undefined;
-}
-
-export async function notify(settings: Settings, { info, low }: Notices): Promise<void> {
-  const fire = async <T>(callback: ((event: T) => unknown) | undefined, event: T) => {
-    try {
-      await callback?.(event);
-    } catch (error) {
-      settings.onError(error);
-    }
+function skipTransformsOnce(config: InternalAxiosRequestConfig): void {
+  const { transformResponse } = config;
+  config.transformResponse = (data: unknown) => {
+    config.transformResponse = transformResponse;
+    return data;
   };
-  if (info) await fire(settings.onRateLimitInfo, info);
-  for (const event of low) await fire(settings.onQuotaLow, event);
-}
-
-const quotaOf = (limit: RateLimitInfo) => limit.quota;
-
-function lowEvents(
-  limits: RateLimitInfo[],
-  crossed: Ended['crossed'],
-  requestUri: string,
-  { quotaLowThreshold: threshold }: Settings,
-): QuotaLowEvent[] {
-  return limits
-    .filter((limit) => limit.remainingPercentage! < threshold)
-    .map((rateLimitInfo) => ({
-      rateLimitInfo,
-      requestUri,
-      remainingPercentage: rateLimitInfo.remainingPercentage!,
-      threshold,
-      source: 'server',
-      crossed: crossed.includes(rateLimitInfo),
-    }));
-}
-
-/** After a redirect the headers belong to the last host, which was not shown our credentials. */
-function lastHop({ core, config, url, job }: Request, response: AxiosResponse) {
-  const last = redirectOf(response, url);
-  if (!last) return undefined;
-  try {
-    const stateKey = stateKeyOf(
-      { ...config, url: last.origin + last.path, baseURL: undefined },
-      last,
-      core.settings,
-      true,
-    );
-    return stateKey === job.key.name
-      ? undefined
-      : { stateKey, path: last.path, requestUri: last.origin + last.path };
-  } catch (error) {
-    return void core.settings.onError(error);
-  }
-}
-
-/** Records an answer under a key that did not admit its request. */
-async function overhear(
-  { core: { scheduler }, job }: Request,
-  hop: { stateKey: string; path: string },
-  outcome: Outcome,
-): Promise<unknown> {
-  const now = performance.now();
-  const key = scheduler.keys.use(hop.stateKey, now);
-  const visit = {
-    ...job,
-    key,
-    route: key.routes.of('get', hop.path),
-    amounts: { requests: 0 },
-    forced: true,
-    order: scheduler.arrive(key),
-  };
-  const slot = scheduler.take(visit, now);
-  await slot.confirmed;
-  const { writes } = scheduler.finish(slot, outcome);
-  scheduler.leave(visit);
-  return Promise.all(writes);
 }

@@ -1,6 +1,6 @@
 // The rules of counting, over the counters of one quota key. Pure: the time is an argument.
-import { amount, fail } from '../checks.js';
-import { add } from '../cost.js';
+import { amount, fail } from '../model/checks.js';
+import { add } from '../model/cost.js';
 import type { Limit } from './limits.js';
 import type { QuotaCounter } from './strategies.js';
 

@@ -1,5 +1,5 @@
-import { amount, check, fail, given, listOf, recordOf, string, whole, type Check } from '../checks.js';
-import { REQUESTS } from '../headers/info.js';
+import { amount, check, fail, given, listOf, recordOf, string, whole, type Check } from '../model/checks.js';
+import { REQUESTS } from '../model/info.js';
 import { PERIODS, type Calendar } from './calendar.js';
 import { periodic, periodStrategy, type QuotaStrategy } from './strategies.js';
 

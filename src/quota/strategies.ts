@@ -1,4 +1,4 @@
-import { add } from '../cost.js';
+import { add } from '../model/cost.js';
 
 /** The count of one limit, as a strategy keeps it. */
 export interface QuotaCounter {

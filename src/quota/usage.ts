@@ -1,6 +1,6 @@
-import { add } from '../cost.js';
-import { QuotaExceededError } from '../errors.js';
-import { tightest } from '../headers/info.js';
+import { add } from '../model/cost.js';
+import { QuotaExceededError } from '../model/errors.js';
+import { tightest } from '../model/info.js';
 import type { Entry } from './ledger.js';
 
 /** How one limit of a call quota stands. */

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import { check, fail, string } from '../checks.js';
+import { check, fail, string } from '../model/checks.js';
 import { SCRIPT } from './redis-script.js';
 import type { Store, StoreChange, StoreRecord, StoreWrite } from './store.js';
 

@@ -1,5 +1,5 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { withMethod } from '../checks.js';
+import { withMethod } from '../model/checks.js';
 import type { Store, StoreChange } from './store.js';
 
 /** The part of a `node:sqlite`, better-sqlite3 or libsql handle that the store uses. */

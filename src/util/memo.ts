@@ -1,13 +1,11 @@
-/** Caches a pure function of a string. Outsiders choose the strings, so a full cache starts over. */
-export function memo<T>(compute: (text: string) => T, capacity = 1000): (text: string) => T {
-  const cache = new Map<string, { text: string; value: T }>();
-  let last: { text: string; value: T } | undefined;
+import QuickLRU from 'quick-lru';
+
+/** Caches a pure function of a string. Outsiders choose the strings, so only the recent ones are kept. */
+export function memo<T>(compute: (text: string) => T): (text: string) => T {
+  const cache = new QuickLRU<string, { value: T }>({ maxSize: 500 });
   return (text) => {
-    // A header's value is a new string each time, and comparing it costs less than hashing it.
-    if (last?.text !== text && !(last = cache.get(text))) {
-      if (cache.size >= capacity) cache.clear();
-      cache.set(text, (last = { text, value: compute(text) }));
-    }
-    return last.value;
+    let found = cache.get(text);
+    if (!found) cache.set(text, (found = { value: compute(text) }));
+    return found.value;
   };
 }

@@ -2,7 +2,8 @@
 import { seeded } from '../clock.js';
 import { CONCURRENCY, COUNTING, SILENT, STATED } from './servers.js';
 
-const pairs = (servers, says) => servers.flatMap((server) => Object.keys(says).map((says) => ({ server, says })));
+const pairs = (servers, says) =>
+  servers.flatMap((server) => Object.keys(says).map((says) => ({ server, says })));
 const rates = Object.keys(COUNTING).filter((server) => server !== 'penalty');
 
 /** The pairs of server and speech in each part of the matrix. */
@@ -15,7 +16,10 @@ export const PARTS = {
 const SECONDS = [1, 2, 3, 5, 7, 10, 15, 30, 45, 60, 120, 300, 900];
 
 /** `rounds` cases for each pair of a part. Sizes are log-uniform; `maxCalls` cuts the longest jobs, to ten windows at least. */
-export function draw(part, { seed = 1, rounds = 1, maxCalls = Infinity, demands = ['at once', 'pool'] } = {}) {
+export function draw(
+  part,
+  { seed = 1, rounds = 1, maxCalls = Infinity, demands = ['at once', 'pool'] } = {},
+) {
   const random = seeded(seed);
   const between = (low, high) => Math.round(low * (high / low) ** random());
   const oneOf = (items) => items[Math.floor(random() * items.length)];

@@ -1,0 +1,63 @@
+import {
+  AxiosHeaders,
+  type AxiosAdapter,
+  type AxiosError,
+  type AxiosResponse,
+  type InternalAxiosRequestConfig,
+} from 'axios';
+import type { Answer, Wire } from '../limiter/wire.js';
+
+export interface AxiosAnswer extends Answer {
+  /** What the adapter rejected with, if the status was not one that the caller accepts. */
+  error?: AxiosError;
+  /** Whether the response transforms have run, or have thrown. */
+  transforms?: 'done' | 'failed';
+}
+
+/** Puts a request on the network through an axios adapter. */
+export function axiosWire(config: InternalAxiosRequestConfig, adapter: AxiosAdapter): Wire<AxiosAnswer> {
+  return {
+    config,
+    async send() {
+      try {
+        return answerOf(config, await adapter(config));
+      } catch (error) {
+        const response = (error as AxiosError | undefined)?.response;
+        if (!response) throw error;
+        return answerOf(config, response, error as AxiosError);
+      }
+    },
+  };
+}
+
+function answerOf(
+  config: InternalAxiosRequestConfig,
+  response: AxiosResponse & { cached?: boolean },
+  error?: AxiosError,
+): AxiosAnswer {
+  // The http adapter has the first, and xhr the second. The fetch adapter does not tell.
+  const request = response.request as { res?: { responseUrl?: string }; responseURL?: string } | undefined;
+  const answer: AxiosAnswer = {
+    response,
+    error,
+    cached: response.cached,
+    finalUrl: request?.res?.responseUrl ?? request?.responseURL,
+    parse: () => (answer.transforms ??= transform(config, response)),
+  };
+  return answer;
+}
+
+/** Parses the body now, since axios does so only after the adapter, when the exchange is over. */
+function transform(config: InternalAxiosRequestConfig, response: AxiosResponse): 'done' | 'failed' {
+  const headers = (response.headers = AxiosHeaders.from(response.headers as AxiosHeaders));
+  try {
+    let data: unknown = response.data;
+    for (const each of [config.transformResponse].flat())
+      if (each) data = each.call(config, data, headers, response.status);
+    response.data = data;
+    return 'done';
+  } catch {
+    // axios runs them again, and so raises the error in its own way.
+    return 'failed';
+  }
+}

@@ -1,0 +1,42 @@
+import type { AxiosInstance } from 'axios';
+import type { RateLimitOptions } from './options.js';
+import type { QuotaUsage } from '../quota/usage.js';
+import type { RateLimitState } from '../scheduling/inspect.js';
+
+/** What `attachRateLimit` and `createRateLimiter` return. Each method that may touch the store returns a promise. */
+export interface RateLimiter {
+  /** A snapshot of one state key, or of all of them, as this process knows them. */
+  getState(stateKey?: string): RateLimitState;
+  /** How a call quota stands. It charges nothing. */
+  getQuota(quotaKey: string): Promise<QuotaUsage>;
+  /**
+   * Charges a quota for a call made some other way, as `quotaCost` would. Over the limit it
+   * charges nothing and rejects with `QuotaExceededError`; it never waits.
+   */
+  consumeQuota(quotaKey: string, amount?: number | Record<string, number>): Promise<QuotaUsage>;
+  /**
+   * Sets what is spent in this period, say from the vendor's dashboard: a number for every limit, or
+   * amounts by unit. `strategy` narrows it to the limits of that strategy.
+   */
+  setQuotaUsage(
+    quotaKey: string,
+    used: number | Record<string, number>,
+    strategy?: string,
+  ): Promise<QuotaUsage>;
+  /** Replaces the options given, and keeps the rest, the counts and the queue. The store cannot change. */
+  update(options: RateLimitOptions): void;
+  /**
+   * Resolves once fewer than `size` requests wait.
+   *
+   * @example
+   * for (const item of items) {
+   *   await limiter.onQueueBelow(100);
+   *   void api.post('/items', item).then(save, report);
+   * }
+   */
+  onQueueBelow(size: number): Promise<void>;
+  /** Has another instance share this limiter's budgets, quotas and queue. */
+  attach(instance: AxiosInstance): void;
+  /** Takes the limiter off all its instances. Requests that already wait still go in their turn. */
+  detach(): void;
+}

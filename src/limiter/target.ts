@@ -1,0 +1,75 @@
+// Where a request goes, and whose budget it spends there.
+import { sha256 } from '@noble/hashes/sha2';
+import { bytesToHex } from '@noble/hashes/utils';
+import type { InternalAxiosRequestConfig } from 'axios';
+import { string } from '../model/checks.js';
+import type { Settings } from './settings.js';
+import { memo } from '../util/memo.js';
+
+type Config = Pick<InternalAxiosRequestConfig, 'url' | 'baseURL'> & { allowAbsoluteUrls?: boolean };
+
+const isCredentialHeader = memo((name) =>
+  /^(x-)?authorization$|api[-_]?(key|token)|(access|auth|private|bot|app|user|server|riot|figma)-(token|key)$|^(x-)?token$|subscription-key$/i.test(
+    name,
+  ),
+);
+
+/** Authorization that differs on each request (AWS, OAuth 1, Digest and the like) would make each one a new key. */
+const SIGNED = /(signature|nonce) ?=|^(aws|digest|hawk|hmac|sharedkey|negotiate|ntlm)\S* /i;
+
+/** Stands for a secret in keys, events and stores. */
+export const fingerprint = memo((secret) => bytesToHex(sha256(secret)).slice(0, 12));
+
+/** A URL, less its query. */
+export interface Target {
+  origin: string;
+  host: string;
+  /** `user:password`, if the URL has them. */
+  login: string;
+  path: string;
+}
+
+const ABSOLUTE = /^(?:[a-z][a-z\d+.-]*:)?\/\//i;
+
+/** Where a request goes, as axios will join it. */
+export function targetOf({ url, baseURL, allowAbsoluteUrls }: Config): Target {
+  const own = String(url ?? '').trim();
+  const joined = baseURL && (allowAbsoluteUrls === false || !ABSOLUTE.test(own));
+  try {
+    const { origin, host, username, password, pathname } = new URL(
+      !joined ? own : own ? `${baseURL.replace(/\/$/, '')}/${own.replace(/^\/+/, '')}` : baseURL,
+      globalThis.location?.href ?? 'http://localhost',
+    );
+    return { origin, host, login: username && `${username}:${password}`, path: pathname };
+  } catch {
+    // The adapter will reject it, with a better message than ours.
+    return { origin: '', host: '', login: '', path: '/' };
+  }
+}
+
+export function stateKeyOf(
+  config: InternalAxiosRequestConfig,
+  url: Target,
+  settings: Settings,
+  anonymous = false,
+): string {
+  const own = config.rateLimit && config.rateLimit.stateKey;
+  if (own) return own;
+  if (!settings.trackStatePerEndpoint) return 'default';
+  if (settings.stateKeyExtractor) {
+    const key = settings.stateKeyExtractor(config);
+    string(key, 'the result of stateKeyExtractor');
+    return key;
+  }
+
+  if (anonymous) return url.host;
+
+  const { auth, headers } = config;
+  let credential = auth ? `${auth.username}:${auth.password}` : url.login;
+  // Sorted, so that the order in which they were set does not matter.
+  for (const name of Object.keys(headers).filter(isCredentialHeader).sort()) {
+    const value = String(headers[name] || '');
+    if (!SIGNED.test(value)) credential += value;
+  }
+  return credential ? `${url.host}#${fingerprint(credential)}` : url.host;
+}
