@@ -7,7 +7,7 @@ export { EvenThrottlingAlgorithm, noThrottle, PercentageThrottlingAlgorithm } fr
 
 export type { ParsedRateLimits, RateLimitInfo } from './model/info.js';
 export type { ParseContext } from './headers/parse.js';
-export type { RateLimiter } from './limiter/limiter.js';
+export type { FetchOptions, RateLimiter } from './limiter/limiter.js';
 export type {
   QuotaLowEvent,
   RateLimitInfoEvent,

@@ -3,6 +3,7 @@ import { fail, given, positive } from '../model/checks.js';
 import { Core } from '../limiter/core.js';
 import { assertFree, Installer } from './install.js';
 import { notify } from '../limiter/notices.js';
+import { createFetch } from './fetch.js';
 import { targetOf } from '../limiter/target.js';
 import type { RateLimiter } from '../limiter/limiter.js';
 import type { RateLimitOptions } from '../limiter/options.js';
@@ -37,6 +38,9 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
 
 /**
  * Makes a limiter with no instance yet, for `attach` and `createFetch`.
+ *
+ * @example
+ * const openai = new OpenAI({ fetch: createRateLimiter().createFetch() });
  */
 export function createRateLimiter(options: RateLimitOptions = {}): RateLimiter {
   checkOptions(options);
@@ -88,6 +92,7 @@ export function createRateLimiter(options: RateLimitOptions = {}): RateLimiter {
       if (!named) scheduler.nameLimits(targetOf({ baseURL: instance.defaults.baseURL }).host);
       named = true;
     },
+    createFetch: (options = {}) => createFetch(core, options),
     detach: () => installer.detach(),
   };
 }

@@ -1,7 +1,17 @@
 import type { AxiosInstance } from 'axios';
-import type { RateLimitOptions } from './options.js';
+import type { RateLimitOptions, RequestOptions } from './options.js';
 import type { QuotaUsage } from '../quota/usage.js';
 import type { RateLimitState } from '../scheduling/inspect.js';
+
+/** What applies to every call of one `createFetch` function. */
+export interface FetchOptions {
+  /** The call quota to charge. */
+  quotaKey?: string;
+  /** As on an axios request. */
+  rateLimit?: RequestOptions | false;
+  /** What sends the requests. Default: the global `fetch`. */
+  fetch?: typeof fetch;
+}
 
 /** What `attachRateLimit` and `createRateLimiter` return. Each method that may touch the store returns a promise. */
 export interface RateLimiter {
@@ -37,6 +47,13 @@ export interface RateLimiter {
   onQueueBelow(size: number): Promise<void>;
   /** Has another instance share this limiter's budgets, quotas and queue. */
   attach(instance: AxiosInstance): void;
+  /**
+   * A `fetch` that shares this limiter's budgets, quotas and queue, for SDKs that take one.
+   *
+   * @example
+   * const octokit = new Octokit({ request: { fetch: limiter.createFetch() } });
+   */
+  createFetch(options?: FetchOptions): typeof fetch;
   /** Takes the limiter off all its instances. Requests that already wait still go in their turn. */
   detach(): void;
 }
