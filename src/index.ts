@@ -25,5 +25,6 @@ export type {
   ThrottlingContext,
   ThrottlingResult,
 } from './pacing/algorithms.js';
-export type { RateLimitState } from './scheduling/inspect.js';
-export type { DeclaredLimit } from './pacing/windows.js';
+export type { RateLimitState, Waiting } from './scheduling/inspect.js';
+export type { DeclaredLimit } from './model/declared-limit.js';
+export type { Refusal } from './model/outcome.js';

@@ -129,3 +129,27 @@ export function shopify(size: number): Api {
     return answer(allowed, { 'x-shopify-shop-api-call-limit': `${size - remaining}/${size}` }, 2000);
   };
 }
+
+/** Slack: a limit for each method, of which it says nothing until it refuses. */
+export function slack(limits: Record<string, number>, windowMs: number): Api {
+  const methods = oneEach((method) => fixedWindow(limits[method], windowMs));
+  return ({ path }, now) => {
+    const { allowed, retryMs } = methods(path.slice(1).split('?')[0])(now);
+    return { ...answer(allowed, {}, retryMs), body: allowed ? { ok: true } : { ok: false, error: 'ratelimited' } };
+  };
+}
+
+/** Discord: one bucket's name, and a counter for each channel. */
+export function discord(max: number, windowMs: number): Api {
+  const channels = oneEach(() => fixedWindow(max, windowMs));
+  return ({ path }, now) => {
+    const { allowed, remaining, resetMs } = channels(/channels\/(\d+)/.exec(path)![1])(now);
+    const headers = {
+      'x-ratelimit-limit': max,
+      'x-ratelimit-remaining': remaining,
+      'x-ratelimit-reset-after': (Math.ceil(resetMs) / 1000).toFixed(3),
+      'x-ratelimit-bucket': 'abcd1234',
+    };
+    return answer(allowed, headers, resetMs);
+  };
+}

@@ -1,7 +1,7 @@
 import { readPolicies, windowOf, type Policy } from './ietf.js';
-import { limitInfo, type RateLimitInfo } from '../model/info.js';
+import type { Report } from '../model/outcome.js';
 import { roleOf, type Field, type Role } from './names.js';
-import { readAmount, readDelay, readDuration } from './values.js';
+import { readAmount, readDuration, readReset, reportOf } from './values.js';
 import type { Vendor } from './vendors.js';
 
 /** The headers that together describe a limit, such as the `X-RateLimit-*` trio: their values by role. */
@@ -27,37 +27,24 @@ export function addToGroup(groups: Group[], field: Field, value: string): void {
   }
 }
 
-export function readGroup(group: Group, policies: Policy[], serverNow: () => number): RateLimitInfo[] {
-  const { field, vendor, bucket, reset } = group;
+export function readGroup(group: Group, policies: Policy[], serverNow: () => number): Report[] {
+  const { field, vendor, bucket } = group;
 
-  const limit = (
-    remaining: number,
-    quota?: number,
-    windowSeconds?: number,
-    policyName = bucket ?? field.label,
-  ) => {
+  const limit = (remaining: number, quota?: number, window?: number, policyName = bucket ?? field.label) => {
+    const windowSeconds = readDuration(group.window) || window || field.windowSeconds;
+    const text = resetText(group, windowSeconds, serverNow);
     // A delay needs no clock, so it is preferred.
-    const resetSeconds = readDelay(group.resetAfter, serverNow) ?? readDelay(reset, serverNow);
-    let refillPerSecond = quota && vendor?.refillSeconds && quota / vendor.refillSeconds;
-    if (quota && resetSeconds && vendor?.resetIsFull?.test(reset ?? ''))
-      refillPerSecond = (quota - remaining) / resetSeconds;
-    return limitInfo(
-      {
-        policyName,
-        quota,
-        resetSeconds,
-        windowSeconds: readDuration(group.window) || windowSeconds || field.windowSeconds,
-        quotaUnit: field.unit,
-        refillPerSecond: readAmount(refillPerSecond) || undefined,
-        bucket,
-      },
-      remaining,
-    );
+    const reset = readReset(group.resetAfter, serverNow) ?? readReset(text, serverNow);
+    let refill = quota && vendor?.refillSeconds && quota / vendor.refillSeconds;
+    if (quota && reset?.resetSeconds && vendor?.resetIsFull?.test(text)) refill = (quota - remaining) / reset.resetSeconds;
+    const refillPerSecond = readAmount(refill) || undefined;
+    return reportOf({ policyName, quota, windowSeconds, quotaUnit: field.unit, refillPerSecond, bucket }, remaining, reset);
   };
 
   if (group.remaining !== undefined) {
     const remaining = readAmount(group.remaining) ?? readAmount(group.remaining.split(';')[0]);
-    if (remaining === undefined) return [];
+    // A quota of -1 is no quota, whatever is said to be left of it.
+    if (remaining === undefined || group.quota?.startsWith('-')) return [];
     const stated = readAmount(group.quota);
     // The first drafts list policies after the quota: "100, 100;w=60"
     const inline = group.quota && stated === undefined ? readPolicies(group.quota) : [];
@@ -76,6 +63,15 @@ export function readGroup(group: Group, policies: Policy[], serverNow: () => num
     const name = quotas.length > 1 ? `${field.label ?? 'window'}-${window ?? index}` : undefined;
     return limit(Math.max(0, quota - used), quota, window, name);
   });
+}
+
+/** A group's reset, or what its vendor means in place of it. */
+function resetText({ reset = '', vendor }: Group, windowSeconds: number | undefined, serverNow: () => number): string {
+  if (!vendor || !windowSeconds) return reset;
+  if (vendor.aligned && !reset) return String((Math.floor(serverNow() / 1000 / windowSeconds) + 1) * windowSeconds);
+  // Azure may give the time until full in bare milliseconds, which shows by being longer than the window.
+  const amount = readAmount(reset) ?? 0;
+  return vendor.resetIsFull && amount > windowSeconds && amount < 1e9 ? `${reset}ms` : reset;
 }
 
 function pairs(text = ''): (number | undefined)[][] {

@@ -1,7 +1,8 @@
 import { parseDictionary, parseList } from 'structured-headers';
 import { memo } from '../util/memo.js';
-import { limitInfo, type RateLimitInfo } from '../model/info.js';
-import { readAmount, readDelay } from './values.js';
+import type { RateLimitInfo } from '../model/info.js';
+import type { Report } from '../model/outcome.js';
+import { readAmount, readReset, reportOf } from './values.js';
 
 export type Policy = Partial<RateLimitInfo>;
 
@@ -40,35 +41,32 @@ export const windowOf = (policies: Policy[], quota?: number) =>
   policies.find((policy) => policy.quota === quota && policy.windowSeconds)?.windowSeconds;
 
 /** Reads the `RateLimit` field: a dictionary in draft 7, a list from draft 8 on. */
-export function readRateLimit(text: string, policies: Policy[], serverNow: () => number): RateLimitInfo[] {
+export function readRateLimit(text: string, policies: Policy[], serverNow: () => number): Report[] {
   const read = /^[a-z]+=/.test(text) ? readDictionary : readList;
   return read(text, policies, serverNow);
 }
 
-function readDictionary(text: string, policies: Policy[], serverNow: () => number): RateLimitInfo[] {
+function readDictionary(text: string, policies: Policy[], serverNow: () => number): Report[] {
   const members = attempt(parseDictionary, text);
   const quota = readAmount(members?.get('limit')?.[0]);
   const remaining = readAmount(members?.get('remaining')?.[0]);
-  const resetSeconds = readDelay(members?.get('reset')?.[0], serverNow);
+  const reset = readReset(members?.get('reset')?.[0], serverNow);
   if (remaining === undefined) return [];
-  return [limitInfo({ quota, resetSeconds, windowSeconds: windowOf(policies, quota) }, remaining)];
+  return [reportOf({ quota, windowSeconds: windowOf(policies, quota) }, remaining, reset)];
 }
 
-function readList(text: string, policies: Policy[], serverNow: () => number): RateLimitInfo[] {
+function readList(text: string, policies: Policy[], serverNow: () => number): Report[] {
   return (attempt(parseList, text) ?? []).flatMap(([item, parameters]) => {
     // Draft 12 renames r to a, and t to w.
     const remaining = readAmount(parameters.get('r') ?? parameters.get('a'));
     if (remaining === undefined) return [];
     const policyName = textOf(item);
     const partitionKey = textOf(parameters.get('pk'));
-    const policy = policies.find(
-      (policy) =>
-        policy.policyName === policyName &&
-        (!partitionKey || (policy.partitionKey ?? partitionKey) === partitionKey),
-    );
-    const info = limitInfo(policy ?? { policyName }, remaining);
-    info.resetSeconds = readDelay(parameters.get('t') ?? parameters.get('w'), serverNow);
-    info.partitionKey ??= partitionKey;
-    return info;
+    const candidates = policies.filter((policy) => !partitionKey || (policy.partitionKey ?? partitionKey) === partitionKey);
+    const policy =
+      candidates.find((policy) => policy.policyName === policyName) ??
+      candidates.find((policy) => policy.policyName?.toLowerCase() === policyName?.toLowerCase());
+    const reset = readReset(parameters.get('t') ?? parameters.get('w'), serverNow);
+    return reportOf({ ...policy, policyName, partitionKey: policy?.partitionKey ?? partitionKey }, remaining, reset);
   });
 }

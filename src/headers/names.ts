@@ -13,7 +13,7 @@ const ROLES = {
 };
 export type Role = keyof typeof ROLES | 'resetAfter';
 
-const PERIOD = /(?:^|-|app)(\d*)(sec|min|hour|da|week|month)(?:ond|ute|y|ily|ly)?(?:-|$)/;
+const PERIOD = /(?:^|-|app)(\d*)-?(sec|min|hour|da|week|month)(?:ond|ute|y|ily|ly)?(?:-|$)/;
 const PERIOD_SECONDS: Record<string, number> = {
   sec: 1,
   min: 60,
@@ -22,7 +22,7 @@ const PERIOD_SECONDS: Record<string, number> = {
   week: 604_800,
   month: 2_678_400,
 };
-const UNIT = /((in|out)put-)?tokens|complexity|points|credits|cost|bytes|concurren/;
+const UNIT = /((in|out)put-)?(tokens|characters)|complexity|points|credits|cost|bytes|concurren/;
 
 /** What the name of a header says about its value. */
 export interface Field {
@@ -44,15 +44,19 @@ export const roleOf = (word: string) =>
  * Sorts a header by its name: one of the few standard ones, a part of a limit, or none of ours.
  * Vendors order the same words in every way, so the name is read as a bag of words.
  */
-export const classify = memo(
-  (header): 'date' | 'age' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined => {
-    const name = header.toLowerCase();
-    const vendor = VENDORS.find(({ names }) => names.test(name));
-    if (vendor?.ignore) return undefined;
+export const classify = memo((header): { kind: Kind; vendor?: Vendor } => {
+  const name = header.toLowerCase();
+  const vendor = VENDORS.find(({ names }) => names.test(name));
+  return vendor?.ignore ? { kind: undefined } : { kind: kindOf(name, vendor), vendor };
+});
+
+type Kind = 'date' | 'age' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined;
+
+function kindOf(name: string, vendor: Vendor | undefined): Kind {
     if (name === 'date' || name === 'age') return name;
     if (name === 'ratelimit') return 'state';
     if (name === 'ratelimit-policy') return 'policy';
-    if (/^(x-(ms-|ratelimit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
+    if (/^(x-(ms-|rate-?limit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
 
     const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(name.replace(/concurrent(?=[lr])/, '$&-'));
     if (!marked) return undefined;
@@ -73,8 +77,8 @@ export const classify = memo(
       label: label || undefined,
       unit: unit === 'concurren' ? CONCURRENT : unit,
       windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
-      inMilliseconds: words.includes('ms') || words.includes('milliseconds'),
+      // Before the marker, as in `x-ms-user-quota`, `ms` is Microsoft.
+      inMilliseconds: /-(ms|milliseconds)(-|$)/.test(marked[2]!),
       vendor,
     };
-  },
-);
+}

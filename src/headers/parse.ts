@@ -1,19 +1,23 @@
 import { addToGroup, readGroup, type Group } from './groups.js';
 import { readPolicies, readRateLimit } from './ietf.js';
-import { UNNAMED, type ParsedRateLimits, type RateLimitInfo } from '../model/info.js';
+import { limitInfo, UNNAMED, type ParsedRateLimits } from '../model/info.js';
+import type { Report } from '../model/outcome.js';
 import { classify } from './names.js';
-import { readAmount, readDate, readDelay } from './values.js';
+import { readAmount, readDate, readReset } from './values.js';
 
 const MAX_NAME_LENGTH = 128;
 const MAX_VALUE_LENGTH = 2048;
 export const MAX_LIMITS = 16;
 
 /** Some servers send Retry-After with every answer; only these statuses make it a pause. */
-const REFUSALS = [429, 503, 403, 418, 408];
+const REFUSALS = [429, 503, 529, 403, 418, 408];
+
+/** Between the values of a field that was sent twice. The comma in a date follows a letter, and is not after `GMT`. */
+const REPEATED = /(?<=\d|GMT) *, */;
 
 /** What helps to read a response's headers. */
 export interface ParseContext {
-  /** The response's status. Retry-After is read on 429, 503, 403, 418 and 408, or if this is left out. */
+  /** The response's status. Retry-After is read on 429, 503, 529, 403, 418 and 408, or if this is left out. */
   status?: number;
   /** Epoch milliseconds, for absolute times in a response that has no `Date`. Default: the system clock. */
   now?: number;
@@ -31,16 +35,31 @@ export function parseRateLimitHeaders(
   headers: object | null | undefined,
   context?: ParseContext,
 ): ParsedRateLimits {
+  const { limits, retryAfterSeconds } = readHeaders(headers, context);
+  return { limits: limits.map(infoOf), retryAfterSeconds };
+}
+
+/** A report, less what only the limiter needs. */
+export const infoOf = (report: Report) => limitInfo(report, report.remaining);
+
+/** As `parseRateLimitHeaders`, with what only the limiter needs. */
+export function readHeaders(
+  headers: object | null | undefined,
+  context?: ParseContext,
+): { limits: Report[]; retryAfterSeconds?: number; vendor?: string } {
   const fields = plainHeaders(headers);
   const standard = { date: '', age: '', state: '', policy: '', retryMs: '' };
   const retries: string[] = [];
   const groups: Group[] = [];
+  let vendor: string | undefined;
 
   for (const name of Object.keys(fields)) {
-    const kind = name.length <= MAX_NAME_LENGTH && classify(name);
+    if (name.length > MAX_NAME_LENGTH) continue;
+    const { kind, vendor: sender } = classify(name);
+    vendor ??= sender?.name;
     const value = kind && textOf(fields[name]);
     if (!kind || !value) continue;
-    if (kind === 'retry') retries.push(value);
+    if (kind === 'retry') retries.push(...value.split(REPEATED));
     else if (typeof kind === 'string') standard[kind] = value;
     else if (groups.length < 4 * MAX_LIMITS) addToGroup(groups, kind, value);
   }
@@ -50,7 +69,7 @@ export function parseRateLimitHeaders(
   const serverNow = () =>
     (cached ? undefined : readDate(standard.date)) ?? readAmount(context?.now) ?? Date.now();
 
-  let limits: RateLimitInfo[] = [];
+  let limits: Report[] = [];
   if (!cached) {
     const policies = readPolicies(standard.policy);
     if (standard.state) limits = readRateLimit(standard.state, policies, serverNow);
@@ -59,13 +78,17 @@ export function parseRateLimitHeaders(
       for (const limit of readGroup(group, policies, serverNow)) merge(limits, limit);
   }
 
+  const status = context?.status ?? 429;
+  // A quota of 0 on a call that was served is a way of saying that there is none.
+  if (!REFUSALS.includes(status)) limits = limits.filter(({ quota }) => quota !== 0);
+
   let retryAfterSeconds: number | undefined;
-  if ((retries.length || standard.retryMs) && REFUSALS.includes(context?.status ?? 429)) {
-    const delays = retries.flatMap((value) => readDelay(value, serverNow) ?? []);
+  if ((retries.length || standard.retryMs) && REFUSALS.includes(status)) {
+    const delays = retries.flatMap((value) => readReset(value, serverNow)?.resetSeconds ?? []);
     retryAfterSeconds =
-      readDelay(`${standard.retryMs}ms`, serverNow) || (delays.length ? Math.max(...delays) : undefined);
+      readReset(`${standard.retryMs}ms`, serverNow)?.resetSeconds || (delays.length ? Math.max(...delays) : undefined);
   }
-  return { limits, retryAfterSeconds };
+  return { limits, retryAfterSeconds, vendor };
 }
 
 /** Headers as own properties, which is how all but `Map` and fetch's `Headers` hold them already. */
@@ -84,7 +107,7 @@ function textOf(value: unknown): string | undefined {
 }
 
 /** Adds a limit to the list, or to the entry that is the same limit in another dialect. */
-function merge(limits: RateLimitInfo[], limit: RateLimitInfo): void {
+function merge(limits: Report[], limit: Report): void {
   const agree = (a?: number, b?: number, slack = 0) =>
     a === undefined || b === undefined || Math.abs(a - b) <= slack;
   const twin = limits.find(
@@ -98,6 +121,8 @@ function merge(limits: RateLimitInfo[], limit: RateLimitInfo): void {
   );
   if (twin) {
     if (twin.policyName === UNNAMED) twin.policyName = limit.policyName;
+    // A reset that the twin has already is not the dated one.
+    if (twin.resetSeconds !== undefined) delete limit.dated;
     for (const key of Object.keys(limit) as 'quota'[]) twin[key] ??= limit[key];
   } else if (limits.length < MAX_LIMITS) {
     limits.push(limit);

@@ -6,6 +6,8 @@ import {
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { Answer, Wire } from '../limiter/wire.js';
+import { refusalError } from '../model/errors.js';
+import { isOneShot, streamOf, watchUpload } from './streams.js';
 
 export interface AxiosAnswer extends Answer {
   /** What the adapter rejected with, if the status was not one that the caller accepts. */
@@ -18,7 +20,12 @@ export interface AxiosAnswer extends Answer {
 export function axiosWire(config: InternalAxiosRequestConfig, adapter: AxiosAdapter): Wire<AxiosAnswer> {
   return {
     config,
+    replayable: !isOneShot(config.data),
+    broken: watchUpload(config.data),
     async send() {
+      // axios-retry takes the time since then off the `timeout` of a retry, and our wait is no part of that.
+      const retry = (config as { 'axios-retry'?: { lastRequestTime?: number } })['axios-retry'];
+      if (retry?.lastRequestTime) retry.lastRequestTime = Date.now();
       try {
         return answerOf(config, await adapter(config));
       } catch (error) {
@@ -40,6 +47,9 @@ function answerOf(
   const answer: AxiosAnswer = {
     response,
     error,
+    wanted: !error,
+    asError: () => error ?? refusalError(response),
+    stream: streamOf(() => response.data, (followed) => (response.data = followed)),
     cached: response.cached,
     finalUrl: request?.res?.responseUrl ?? request?.responseURL,
     parse: () => (answer.transforms ??= transform(config, response)),

@@ -1,6 +1,8 @@
 import type { AxiosError, AxiosResponse, InternalAxiosRequestConfig } from 'axios';
 import { isCancelled } from '../limiter/cancellation.js';
 import type { Core } from '../limiter/core.js';
+import type { Ending } from '../limiter/exchange.js';
+import { withoutRetries } from '../model/errors.js';
 import { notify, type Notices } from '../limiter/notices.js';
 import type { AxiosAnswer } from './axios-wire.js';
 
@@ -11,14 +13,16 @@ const owed = new WeakMap<AxiosResponse, Notices>();
 export async function deliver(
   core: Core,
   config: InternalAxiosRequestConfig,
-  { answer, notices }: { answer: AxiosAnswer; notices?: Notices },
+  { answer, notices, givenUp }: Ending<AxiosAnswer>,
   isFirstToSee: () => boolean,
 ): Promise<AxiosResponse> {
   const { response, error, transforms } = answer;
+  // Or a retry plugin would start the waiting all over again.
+  if (givenUp && error) error.config = withoutRetries(config);
   if (transforms === 'done') skipTransformsOnce(config);
   if (notices) {
     // The response interceptor may never see it: one ahead of ours can retry or unwrap, and a failed transform or a cancellation drops it.
-    if (transforms === 'done' && isFirstToSee() && !isCancelled(config)) owed.set(response, notices);
+    if (transforms === 'done' && isFirstToSee() && !isCancelled({ config })) owed.set(response, notices);
     else await notify(core.settings, notices);
   }
   if (error) throw error;

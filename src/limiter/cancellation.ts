@@ -1,9 +1,5 @@
-import {
-  CanceledError,
-  type CancelToken,
-  type GenericAbortSignal,
-  type InternalAxiosRequestConfig,
-} from 'axios';
+import { CanceledError, type CancelToken, type GenericAbortSignal } from 'axios';
+import type { Wire } from './wire.js';
 
 type Token = CancelToken & { subscribe(listener: () => void): void };
 
@@ -21,25 +17,26 @@ function watchersOf(source: GenericAbortSignal | CancelToken): Set<() => void> {
   return set;
 }
 
-export const isCancelled = ({ signal, cancelToken }: InternalAxiosRequestConfig) =>
-  Boolean(signal?.aborted || cancelToken?.reason);
+type Cancellable = Pick<Wire, 'config' | 'broken'>;
 
-export const cancellation = (config: InternalAxiosRequestConfig) =>
-  (config.cancelToken?.reason as Error | undefined) ??
-  Object.assign(new CanceledError<unknown>(), { config });
+export const isCancelled = ({ config, broken }: Cancellable) =>
+  Boolean(config.signal?.aborted || config.cancelToken?.reason || broken?.aborted);
 
-/** Settles as `work` does, or rejects as soon as the request is cancelled. */
-export function cancellable<T>(config: InternalAxiosRequestConfig, work: T | Promise<T>): T | Promise<T> {
-  const { signal, cancelToken } = config;
-  if (!signal && !cancelToken) return work;
+export const cancellation = ({ config, broken }: Cancellable): unknown =>
+  broken?.reason ?? config.cancelToken?.reason ?? Object.assign(new CanceledError<unknown>(), { config });
+
+/** Settles as `work` does, or rejects as soon as the request is cancelled or its body breaks. */
+export function cancellable<T>(wire: Cancellable, work: T | Promise<T>): T | Promise<T> {
+  const sources = [wire.config.signal, wire.config.cancelToken, wire.broken].flatMap((source) => source ?? []);
+  if (!sources.length) return work;
   return new Promise((resolve, reject) => {
-    const sets = [signal, cancelToken].flatMap((source) => (source ? watchersOf(source) : []));
+    const sets = sources.map(watchersOf);
     const stop = () => sets.forEach((set) => set.delete(cancel));
     const cancel = () => {
       stop();
-      reject(cancellation(config));
+      reject(cancellation(wire));
     };
-    if (isCancelled(config)) cancel();
+    if (isCancelled(wire)) cancel();
     else sets.forEach((set) => set.add(cancel));
     void Promise.resolve(work).then(resolve, reject).then(stop);
   });

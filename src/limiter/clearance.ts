@@ -1,143 +1,154 @@
-// All that stands between a request and the wire: the quota check, the wait, `beforeSend` and the charge.
-import type { InternalAxiosRequestConfig } from 'axios';
-import type { Core } from './core.js';
-import { StoreError } from '../model/errors.js';
+// All that stands between an attempt and the wire: the quota check, the wait, `beforeSend` and the charge.
+import { StoreError, StoreTimeout } from '../model/errors.js';
+import { MAX_BACKOFF_MS, type Hold } from '../pacing/hold.js';
 import type { Entry } from '../quota/ledger.js';
-import type { Spend } from './quotas.js';
-import { exceeded, retryTime } from '../quota/usage.js';
-import type { Hold } from '../pacing/hold.js';
-import { waitTooLong, type Job } from '../scheduling/job.js';
-import { Slot } from '../scheduling/slot.js';
+import { exceeded, isEmptied, retryTime } from '../quota/usage.js';
+import { waitTooLong } from '../scheduling/job.js';
+import { Permit } from '../scheduling/permit.js';
 import { within } from '../util/timeout.js';
 import { cancellable, cancellation, isCancelled } from './cancellation.js';
-import type { Target } from './target.js';
+import { partition, type Request } from './request.js';
 
-export interface Request {
-  core: Core;
-  config: InternalAxiosRequestConfig;
-  url: Target;
-  job: Job;
-  /** Its right to be sent, while it has one. */
-  slot?: Slot;
-  /** What it takes from its call quota, if it has one, and later the charge itself. */
-  spend?: Spend;
-  charge?: Entry;
-}
+/** What `beforeSend` has done is done again if the request has had to wait this long since. */
+const PREPARED_MS = 1000;
 
-/** Gets the request its slot and charges it. If it fails, the caller gives back whatever the request holds. */
+/**
+ * Gets the request its permit and charges it. Any step may send it back to the queue: the store can deny
+ * a permit, and a permit can go stale. If this fails, the caller is to `withdraw` the request.
+ */
 export async function clear(request: Request): Promise<void> {
-  const { core, job } = request;
-  const { rules } = core.settings;
-  const advice = job.untold && !job.forced && !rules.key.paced && core.scheduler.advice(job, job.arrivedAt);
+  const { core, wire, job } = request;
+  const { scheduler } = core;
+  const advice = job.untold && !job.forced && !core.settings.rules.key.paced && scheduler.admission.advice(job, performance.now());
   if (advice) await tell(request, advice, false);
-  request.slot = core.scheduler.admit(job, performance.now());
-  return clearInTurn(request);
-}
+  request.permit = scheduler.admit(job);
 
-/** Any step may send the request back to the queue: the store can refuse a slot, and a slot can go stale. */
-async function clearInTurn(request: Request): Promise<void> {
-  const { core, config, job } = request;
-  for (let prepared = false; ;) {
-    prepared &&= Boolean(request.slot);
-    const slot = (request.slot ??= await wait(request));
-    if (!slot.confirmed || (await cancellable(config, slot.confirmed))) {
-      const { beforeSend } = core.settings;
-      if (beforeSend && !prepared) {
-        await cancellable(config, beforeSend(config));
-        prepared = true;
-        if (!job.forced) request.slot = core.scheduler.renew(slot);
-        continue;
-      }
-      if (isCancelled(config)) throw cancellation(config);
-      if (await charge(request)) return;
+  for (let preparedAt = -Infinity; ; ) {
+    if (!request.permit) {
+      request.permit = await wait(request);
+      if (performance.now() - preparedAt > PREPARED_MS) preparedAt = -Infinity;
     }
-    request.slot = undefined;
-    void core.scheduler.release(slot);
+    const { permit } = request;
+    const { beforeSend } = core.settings;
+    if (permit.confirmed && !(await onStore(request, permit.confirmed))) {
+      giveBack(request);
+    } else if (beforeSend && preparedAt === -Infinity) {
+      await core.preparations.run(request, () => runHook(request, () => beforeSend(wire.config)));
+      preparedAt = performance.now();
+      if (request.permit && !job.forced) request.permit = scheduler.renew(request.permit);
+    } else if (!request.spends.length || (await charge(request, permit))) {
+      return;
+    }
   }
 }
 
-async function wait(request: Request): Promise<Slot> {
-  const { core, config, job } = request;
-  for (let checked = job.awaitsQuota; ;) {
-    // A doomed call never queues, and one that is doomed while it waits is recalled.
-    const check = request.spend && !checked && core.quotas.submit('check', currentSpend(request));
-    if (check) judge(request, await cancellable(config, check));
+/** Undoes an attempt that never reached the server. It never rejects, and resolves once a store has the news. */
+export async function withdraw(request: Request): Promise<void> {
+  const { core, permit, charge } = request;
+  request.permit = request.charge = undefined;
+  charge?.close?.();
+  await Promise.all([permit && core.scheduler.giveBack(permit), charge && core.quotas.correct(charge.made, 0)]);
+}
 
+const giveBack = (request: Request) => void withdraw(request);
+
+async function wait(request: Request): Promise<Permit> {
+  const { core, job } = request;
+  for (let check = job.awaitedQuota === undefined; ; ) {
+    // A doomed call never queues, and one that is doomed while it waits is recalled.
+    const denied = check && request.spends.length > 0 && (await onStore(request, core.quotas.check(reprice(request))));
+    if (denied) deny(request, denied);
+
+    partition(request, job.key.vendor);
     const waiter = core.scheduler.wait(job);
-    // A limit of 0 refuses throttling, which the queue sees to, and lets a probe's hold pass.
-    const leftMs =
-      job.maxWaitMs && !waiter.gone ? job.arrivedAt + job.maxWaitMs - performance.now() : Infinity;
-    let turn;
+    const watch = waiter.gone ? undefined : core.preparations.watch(job);
     try {
-      turn = await cancellable(
-        config,
-        within(waiter.turn, leftMs, () => waitTooLong(job)),
-      );
+      const result = await bounded(request, waiter.result, waiter.gone);
+      if (result instanceof Permit) return reprice(request), result;
+      check = result === 'recalled' && job.awaitedQuota === undefined;
+      if (result !== 'recalled') await tell(request, result, true);
     } catch (error) {
-      // p-timeout and signals end our wait, but leave the waiter in the queue.
+      // Timeouts and signals end our wait, but leave the waiter in the queue.
       core.scheduler.abandon(waiter);
       throw error;
+    } finally {
+      watch?.clear();
     }
-    if (turn instanceof Slot) return turn;
-    checked = turn !== 'recalled';
-    if (turn !== 'recalled') await tell(request, turn, true);
   }
 }
 
-function tell(
-  { core, config, job }: Request,
-  { delayMs, reason, rateLimitInfo }: Hold,
-  enforced: boolean,
-): unknown {
+/** Waits for `work`, within `maxWaitMs`. A limit of 0 rejects throttling, which the queue sees to, and lets a probe's hold pass. */
+function bounded<T>({ job, wire }: Request, work: Promise<T>, done = false): T | Promise<T> {
+  const leftMs = job.maxWaitMs && !done ? job.arrivedAt + job.maxWaitMs - performance.now() : Infinity;
+  return within(cancellable(wire, work), leftMs, () => waitTooLong(job));
+}
+
+async function tell(request: Request, { delayMs, reason, rateLimitInfo }: Hold, enforced: boolean): Promise<void> {
+  const { core, job } = request;
+  const event = { delayMs: Math.ceil(delayMs), reason, rateLimitInfo, ...job.context, enforced };
   job.untold = false;
-  return cancellable(
-    config,
-    core.settings.onThrottling?.({
-      delayMs: Math.ceil(delayMs),
-      reason,
-      rateLimitInfo,
-      ...job.context,
-      enforced,
-    }),
-  );
-}
-
-/** What the request takes from its quota, priced anew if the options have changed since it arrived. */
-function currentSpend(request: Request): Spend {
-  const { core, config } = request;
-  const { quotaKey, limits } = request.spend!;
-  if (limits !== core.settings.quotas.get(quotaKey))
-    request.spend = core.quotas.price(quotaKey, config.quotaCost ?? undefined);
-  return request.spend!;
-}
-
-/** False if the request has to wait for its quota's reset. */
-async function charge(request: Request): Promise<boolean> {
-  const { core, config, slot, spend } = request;
-  if (!spend) return true;
-  // The store has had its one timeout for this request.
-  if (slot?.failure) throw new StoreError(slot.failure.cause);
-  const entry = core.quotas.submit('charge', currentSpend(request));
   try {
-    request.charge = await cancellable(config, entry);
+    await job.key.waitOn('onThrottling', runHook(request, () => core.settings.onThrottling?.(event)));
+  } finally {
+    core.scheduler.admission.hookWaits = !request.vetoed;
+  }
+}
+
+async function runHook(request: Request, hook: () => unknown): Promise<void> {
+  try {
+    await cancellable(request.wire, hook());
   } catch (error) {
-    void core.quotas.refund(request.spend!, entry);
+    request.vetoed = true;
     throw error;
   }
-  return judge(request, request.charge);
 }
 
-/** Whether the quota covers the request. If not, it is set to wait for the reset, or this throws. */
-function judge({ core, job, spend }: Request, entry: Entry): boolean {
-  if (!entry.short.length) {
-    const emptied = entry.limits.some(
-      ({ maxCount }, index) => entry.counters[index]!.count + entry.amounts[index]! > maxCount,
-    );
-    if (entry.kind === 'charge') core.scheduler.charged(job, emptied);
-    return true;
+const onStore = <T>({ core, job, wire }: Request, work: Promise<T>) =>
+  core.settings.store ? job.key.waitOn('store', cancellable(wire, work)) : work;
+
+/** The limits may have changed while the request waited. */
+function reprice(request: Request) {
+  const { core, job, cost, spends } = request;
+  return spends.length ? (request.spends = core.quotas.price(job.quotaKeys, cost)) : spends;
+}
+
+/** Charges the request's quotas. If it cannot yet, it gives back the permit, and says so. */
+async function charge(request: Request, permit: Permit): Promise<boolean> {
+  const { core, wire, job } = request;
+  const { quotas, overruns, scheduler } = core;
+  if (isCancelled(wire)) throw cancellation(wire);
+  // The store has had its one timeout for this request.
+  if (permit.failure?.cause instanceof StoreTimeout) throw new StoreError(permit.failure.cause);
+
+  const learnsCosts = core.settings.actualCost && !job.forced;
+  const crowded = learnsCosts && overruns.crowded(job.quotaKeys);
+  if (crowded) {
+    giveBack(request);
+    await job.key.waitOn('quota', within(bounded(request, crowded), 2 * MAX_BACKOFF_MS, () => undefined));
+    return false;
   }
+
+  const own: Request['charge'] = (request.charge = { made: [], close: learnsCosts ? overruns.open(job.quotaKeys) : undefined });
+  const charging = quotas.charge(request.spends);
+  // A call that is cancelled meanwhile has gone by the time that there is something to refund.
+  charging.then(({ made }) => (request.charge === own ? (own.made = made) : quotas.correct(made, 0)), () => {});
+  const { made, denied } = await onStore(request, charging);
+  if (denied) {
+    deny(request, denied);
+    giveBack(request);
+    return false;
+  }
+  scheduler.quotaWaits.end(job);
+  for (const entry of made) {
+    if (isEmptied(entry)) scheduler.recallFor(entry.quotaKey);
+    if (core.settings.limits) core.lastCharged.set(entry.quotaKey, { stateKey: job.key.name, host: job.host });
+  }
+  return true;
+}
+
+/** Sets the request to wait for the reset of a quota that cannot cover it, or throws. */
+function deny({ core, job }: Request, entry: Entry): void {
   const retryAt = job.forced ? undefined : retryTime(entry);
-  if (!retryAt) throw exceeded(spend!.quotaKey, entry);
-  core.scheduler.awaitQuota(job, retryAt);
-  return false;
+  if (!retryAt) throw exceeded(entry);
+  core.scheduler.quotaWaits.close(job, entry.quotaKey, retryAt);
 }

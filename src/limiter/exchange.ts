@@ -1,157 +1,105 @@
+// One call from its arrival to its last answer: admit, send, settle, and after a refusal the same again.
+import { isAxiosError } from 'axios';
 import { StoreError, unsent } from '../model/errors.js';
-import { tightest } from '../model/info.js';
-import type { Outcome } from '../pacing/flights.js';
+import type { Outcome } from '../model/outcome.js';
+import { narrate, routeLabel } from '../scheduling/narration.js';
 import { cancellation, isCancelled } from './cancellation.js';
-import { clear, type Request } from './clearance.js';
+import { clear, withdraw } from './clearance.js';
 import type { Core } from './core.js';
-import { lowEvents, notify, type Notices } from './notices.js';
-import { checkCost } from './quotas.js';
+import { notify, type Notices } from './notices.js';
 import { outcomeOf } from './reading.js';
-import { checkRequestOptions } from './settings.js';
-import { stateKeyOf, targetOf } from './target.js';
+import { arrive, type Request } from './request.js';
+import { backOffAlone, mayResend, noteRefusal, strikesOf } from './resending.js';
+import { settle } from './settlement.js';
 import type { Answer, Wire } from './wire.js';
 
-/** Admits, sends and settles one call. The notices are for the caller to fire. */
-export async function exchange<A extends Answer>(
-  core: Core,
-  wire: Wire<A>,
-): Promise<{ answer: A; notices?: Notices }> {
-  const { config } = wire;
-  let request: Request | undefined;
+export interface Ending<A extends Answer> {
+  answer: A;
+  /** The callbacks that are still to be fired for it. */
+  notices?: Notices;
+  /** It is a refusal that waiting has not mended, or cannot. */
+  givenUp?: boolean;
+}
+
+/** A request that fails with one of these has not reached the server. */
+const UNREACHED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
+
+/** Resolves with the answer that the caller is to see, whatever its status. Rejects if there is none. */
+export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Promise<Ending<A>> {
+  let request: Request;
   try {
-    await clear((request = arrive(core, config)));
-    // Nothing may be awaited from here to the wire. The http adapter would send a request that is already aborted.
-    if (isCancelled(config)) throw cancellation(config);
+    request = arrive(core, wire);
   } catch (error) {
-    const released = request && withdraw(request);
-    // The caller may close the store as soon as it hears, so our last write comes first, if it can wait.
-    if (released && !isCancelled(config) && !(error instanceof StoreError)) await released;
-    throw unsent(error, config);
+    throw unsent(error, wire.config);
   }
+
+  let refused: { answer: A; outcome: Outcome; alone: boolean } | undefined;
+  try {
+    for (;;) {
+      try {
+        if (refused?.alone && !(await backOffAlone(request, refused.outcome.refusal!))) return giveUp(request, refused.answer);
+        await clear(request);
+        // Nothing may be awaited from here to the wire, since the http adapter would send a request that is already aborted.
+        if (isCancelled(wire)) throw cancellation(wire);
+      } catch (error) {
+        const withdrawn = withdraw(request);
+        // The caller may close the store as soon as it hears, so our last write comes first, if it can wait.
+        if (!isCancelled(wire) && !(error instanceof StoreError)) await withdrawn;
+        // Our errors say that nothing was sent, so a call that cannot go again ends with the server's own refusal.
+        if (refused && !request.vetoed && !isCancelled(wire)) return giveUp(request, refused.answer);
+        refused?.answer.stream?.discard();
+        throw unsent(error, wire.config);
+      }
+      refused?.answer.stream?.discard();
+
+      const { ticket } = request.permit!;
+      const { answer, outcome, notices } = await attempt(request, wire);
+      const { refusal } = outcome ?? {};
+      if (refusal) noteRefusal(request, ticket, answer);
+      if (!refusal || !mayResend(request, answer, refusal)) return { answer, notices, givenUp: refusal?.final };
+
+      if (notices) await notify(core.settings, notices);
+      narrate(request.job.key, `${routeLabel(request.job.route.name)}: ${answer.response.status} on attempt ${request.attempts}; it will be sent again`);
+      refused = { answer, outcome: outcome!, alone: ticket.blame === 'call' || Boolean(request.redirected) };
+    }
+  } finally {
+    core.scheduler.leave(request.job);
+  }
+}
+
+/** Sends a request that has been cleared, and settles it. */
+async function attempt<A extends Answer>(request: Request, wire: Wire<A>): Promise<{ answer: A; outcome?: Outcome; notices?: Notices }> {
+  const { core, job } = request;
+  const { key } = job;
+  const sentAt = performance.now();
+  const throttling = { waitedMs: Math.round(sentAt - job.arrivedAt), attempts: ++request.attempts };
+  key.inFlight++;
 
   let answer: A;
   try {
     answer = await wire.send();
   } catch (error) {
-    const notices = await settle(request, undefined);
+    const { code, cause } = Object(error) as { code?: string; cause?: { code?: string } };
+    const unreached = UNREACHED.includes(isAxiosError(error) ? code! : (cause?.code ?? code!));
+    const notices = await settle(request, undefined, unreached ? undefined : { limits: [], jitter: Math.random() });
     if (notices) await notify(core.settings, notices);
     throw error;
   }
-  if (!answer.cached) return { answer, notices: await settle(request, answer) };
-  await withdraw(request);
-  return { answer };
-}
-
-/** Records how a request ended and releases its slot. */
-async function settle(request: Request, answer: Answer | undefined): Promise<Notices | undefined> {
-  const { core, job, spend, charge } = request;
-  const { settings, scheduler } = core;
-  const response = answer?.response;
-  const listening = settings.onRateLimitInfo ?? settings.onQuotaLow;
-  if (listening ?? settings.isRateLimited) await answer?.parse();
-  const outcome = outcomeOf(response, settings);
-  const { limits } = outcome;
-  const rateLimitInfo = tightest(limits, (limit) => limit.quota);
-  if (rateLimitInfo) response!.rateLimit = rateLimitInfo;
-
-  const moved =
-    answer?.finalUrl && (rateLimitInfo ?? outcome.refused) ? lastHop(request, answer.finalUrl) : undefined;
-  const { crossed, writes } = scheduler.finish(
-    request.slot!,
-    moved ? { status: 302, limits: [], refused: false, jitter: 0 } : outcome,
-  );
-  if (moved) writes.push(overhear(request, moved, outcome));
-  scheduler.leave(job);
-  await Promise.all(writes);
-
-  const { requestUri, stateKey } = moved ?? job.context;
-  return (
-    listening && {
-      info: rateLimitInfo && { rateLimitInfo, limits, requestUri, stateKey, response: response! },
-      low: [
-        ...lowEvents(limits, crossed, requestUri, settings),
-        ...(charge ? core.quotas.lowEvents(spend!.quotaKey, charge, requestUri) : []),
-      ],
-    }
-  );
-}
-
-function arrive(core: Core, config: Wire['config']): Request {
-  const { settings, scheduler, quotas } = core;
-  const { rateLimit, quotaKey, quotaCost = null, method = 'get' } = config;
-  const own = rateLimit || undefined;
-  if (own) checkRequestOptions(own);
-  if (quotaCost !== null) checkCost(quotaCost, 'quotaCost');
-  const spend = quotaKey == null ? undefined : quotas.price(quotaKey, quotaCost ?? undefined);
-
-  const url = targetOf(config);
-  const { path } = url;
-  const now = performance.now();
-  const key = scheduler.keys.use(stateKeyOf(config, url, settings), now);
-  const job = {
-    count: 1,
-    amounts: quotaCost && typeof quotaCost === 'object' ? quotaCost : undefined,
-    route: key.routes.of(method, path),
-    key,
-    context: { requestUri: url.origin + path, stateKey: key.name },
-    priority: own?.priority ?? 0,
-    forced: rateLimit === false,
-    order: scheduler.arrive(key),
-    arrivedAt: now,
-    maxWaitMs: own?.maxWaitMs ?? settings.maxWaitMs,
-    untold: settings.onThrottling !== undefined,
-    quotaKey: spend?.quotaKey,
-    awaitsQuota: false,
-  };
-  return { core, config, url, job, slot: undefined, spend, charge: undefined };
-}
-
-/** Undoes a request that never reached the wire. What it returns resolves once a store knows that the slot is free. */
-function withdraw({ core, job, slot, spend, charge }: Request): Promise<void> | undefined {
-  const released = slot && core.scheduler.release(slot);
-  if (spend && charge) void core.quotas.refund(spend, charge);
-  core.scheduler.leave(job);
-  return released;
-}
-
-/** After a redirect the headers belong to the last host, which was not shown our credentials. */
-function lastHop({ core, config, url, job }: Request, finalUrl: string) {
-  const last = targetOf({ url: finalUrl });
-  if (last.host === url.host || !/^https?:/.test(finalUrl)) return undefined;
-  try {
-    const stateKey = stateKeyOf(
-      { ...config, url: last.origin + last.path, baseURL: undefined },
-      last,
-      core.settings,
-      true,
-    );
-    return stateKey === job.key.name
-      ? undefined
-      : { stateKey, path: last.path, requestUri: last.origin + last.path };
-  } catch (error) {
-    return void core.settings.onError(error);
+  answer.response.throttling = throttling;
+  if (answer.cached) {
+    key.inFlight--;
+    await withdraw(request);
+    return { answer };
   }
+
+  job.arrivedAt += performance.now() - sentAt;
+  const outcome = await outcomeOf(answer, core.settings);
+  if (outcome.refusal) outcome.refusal.strikes = strikesOf(request);
+  return { answer, outcome, notices: await settle(request, answer, outcome) };
 }
 
-/** Records an answer under a key that did not admit its request. */
-async function overhear(
-  { core: { scheduler }, job }: Request,
-  hop: { stateKey: string; path: string },
-  outcome: Outcome,
-): Promise<unknown> {
-  const now = performance.now();
-  const key = scheduler.keys.use(hop.stateKey, now);
-  const visit = {
-    ...job,
-    key,
-    route: key.routes.of('get', hop.path),
-    amounts: { requests: 0 },
-    forced: true,
-    order: scheduler.arrive(key),
-  };
-  const slot = scheduler.take(visit, now);
-  await slot.confirmed;
-  const { writes } = scheduler.finish(slot, outcome);
-  scheduler.leave(visit);
-  return Promise.all(writes);
+function giveUp<A extends Answer>({ job, attempts }: Request, answer: A): Ending<A> {
+  narrate(job.key, `${routeLabel(job.route.name)}: giving up on a call after attempt ${attempts}`);
+  answer.response.throttling = { waitedMs: Math.round(performance.now() - job.arrivedAt), attempts };
+  return { answer, givenUp: true };
 }

@@ -6,7 +6,7 @@ import type { RateLimitState } from '../scheduling/inspect.js';
 /** What applies to every call of one `createFetch` function. */
 export interface FetchOptions {
   /** The call quota to charge. */
-  quotaKey?: string;
+  quotaKey?: string | string[];
   /** As on an axios request. */
   rateLimit?: RequestOptions | false;
   /** What sends the requests. Default: the global `fetch`. */
@@ -23,7 +23,15 @@ export interface RateLimiter {
    * Charges a quota for a call made some other way, as `quotaCost` would. Over the limit it
    * charges nothing and rejects with `QuotaExceededError`; it never waits.
    */
-  consumeQuota(quotaKey: string, amount?: number | Record<string, number>): Promise<QuotaUsage>;
+  consumeQuota(quotaKey: string | string[], amount?: number | Record<string, number>): Promise<QuotaUsage>;
+  /**
+   * Adds to a count or takes from it, even past the limit and never below 0: for a cost that is known
+   * only later. Amounts by unit correct the declared limits of those units too.
+   *
+   * @example
+   * await limiter.adjustQuota('llm', { tokens: usage.total_tokens - estimate });
+   */
+  adjustQuota(quotaKey: string | string[], delta: number | Record<string, number>): Promise<QuotaUsage>;
   /**
    * Sets what is spent in this period, say from the vendor's dashboard: a number for every limit, or
    * amounts by unit. `strategy` narrows it to the limits of that strategy.

@@ -1,4 +1,6 @@
 import type { RateLimitInfo } from '../model/info.js';
+import { idOf } from '../pacing/budget/budget.js';
+import type { Job } from '../scheduling/job.js';
 import type { QuotaLowEvent, RateLimitInfoEvent } from './options.js';
 import type { Settings } from './settings.js';
 
@@ -20,20 +22,15 @@ export async function notify(settings: Settings, { info, low }: Notices): Promis
   for (const event of low) await fire(settings.onQuotaLow, event);
 }
 
-export function lowEvents(
-  limits: RateLimitInfo[],
-  crossed: RateLimitInfo[],
-  requestUri: string,
-  { quotaLowThreshold: threshold }: Settings,
-): QuotaLowEvent[] {
-  return limits
-    .filter((limit) => limit.remainingPercentage! < threshold)
-    .map((rateLimitInfo) => ({
-      rateLimitInfo,
-      requestUri,
-      remainingPercentage: rateLimitInfo.remainingPercentage!,
-      threshold,
-      source: 'server',
-      crossed: crossed.includes(rateLimitInfo),
-    }));
+/** An event for each reported limit that is below the threshold. It is to be asked before the report is taken in. */
+export function lowEvents({ key, route }: Job, limits: RateLimitInfo[], requestUri: string, settings: Settings): QuotaLowEvent[] {
+  const threshold = settings.quotaLowThreshold;
+  const now = key.cell.time(performance.now());
+  return limits.flatMap((rateLimitInfo) => {
+    const { remainingPercentage, quota } = rateLimitInfo;
+    if (!(remainingPercentage! < threshold)) return [];
+    const before = key.cell.state.budgets[idOf(rateLimitInfo, route.partition)];
+    const wasLow = before && before.said / quota! < threshold && (before.flow ?? !(before.resetAt! <= now));
+    return { rateLimitInfo, requestUri, remainingPercentage: remainingPercentage!, threshold, source: 'server' as const, crossed: !wasLow };
+  });
 }

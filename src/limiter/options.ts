@@ -1,11 +1,14 @@
 import type { AxiosResponse, InternalAxiosRequestConfig } from 'axios';
 import type { RateLimitInfo } from '../model/info.js';
 import type { ParseContext } from '../headers/parse.js';
-import type { QuotaLimit } from '../quota/limits.js';
+import type { Refusal } from '../model/outcome.js';
+import type { QuotaLimits } from '../quota/limits.js';
 import type { QuotaStrategy } from '../quota/strategies.js';
 import type { Store } from '../stores/store.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
-import type { DeclaredLimit } from '../pacing/windows.js';
+import type { DeclaredLimit } from '../model/declared-limit.js';
+
+type Flag = boolean | Refusal | undefined;
 
 /** The options of a limiter. All are optional; a wrong value or an unknown name throws at attach. */
 export interface RateLimitOptions {
@@ -14,6 +17,10 @@ export interface RateLimitOptions {
    * fire; declared quotas and limits still hold. Default `true`.
    */
   enableProactiveThrottling?: boolean;
+  /** Whether a call that the server refuses for its rate is sent again, where that is safe. Default `true`. */
+  resend?: boolean;
+  /** Calls are given up on once the server has done nothing but refuse them for this long. Default 180,000. */
+  giveUpAfterMs?: number;
   /** Shapes the soft delay as a budget runs low. Default `new PercentageThrottlingAlgorithm()`. */
   throttlingAlgorithm?: ThrottlingAlgorithm;
   /** The share left, from 0 to 1, below which `onQuotaLow` fires. Default 0.1. */
@@ -43,19 +50,33 @@ export interface RateLimitOptions {
   /** Gets the errors that must not cost a caller its response: from callbacks, and from the store. Default `console.warn`. */
   onError?: (error: unknown) => unknown;
   /**
-   * Call quotas, by `quotaKey`. A list is charged all or nothing.
+   * Call quotas, by `quotaKey`, or a function that is asked for each call's. A list is charged all or nothing.
    *
    * @example
    * quotaLimits: { search: { strategy: 'daily', maxCount: 100, timeZone: 'America/Los_Angeles' } }
    */
-  quotaLimits?: Record<string, QuotaLimit | QuotaLimit[]>;
+  quotaLimits?: QuotaLimits;
+  /**
+   * The `quotaCost` of a request that states none. The body is already serialised.
+   *
+   * @example
+   * estimateCost: ({ data }) => ({ tokens: String(data).length / 4 + 500 })
+   */
+  estimateCost?: (config: InternalAxiosRequestConfig) => number | Record<string, number> | undefined;
+  /**
+   * What a call really cost. It replaces the reserved amounts, even past the limit; `undefined` lets them stand.
+   *
+   * @example
+   * actualCost: ({ data }) => data.usage && { tokens: data.usage.total_tokens }
+   */
+  actualCost?: (response: AxiosResponse) => number | Record<string, number> | undefined;
   /** Strategies of your own, beside `daily`, `weekly`, `monthly` and `lifetime`. */
   quotaStrategies?: QuotaStrategy[];
   /**
-   * Rate limits for an API that sends no headers.
+   * Limits that you know and the API does not announce.
    *
    * @example
-   * limits: [{ max: 5, perMs: 1000 }, { max: 90_000, perMs: 60_000, unit: 'tokens' }]
+   * limits: [{ max: 5, perMs: 1000 }, { max: 90_000, perMs: 60_000, unit: 'tokens' }, { max: 3, unit: 'concurrent-requests' }]
    */
   limits?: DeclaredLimit[];
   /** The most requests in flight from this limiter. Default: no limit. */
@@ -69,23 +90,23 @@ export interface RateLimitOptions {
   /** The most requests that may wait; the next is rejected. Default 250,000. */
   maxQueued?: number;
   /**
-   * Spots a refusal in a parsed body, for APIs that refuse with a 200 or 400. The key is paused; the response is unchanged.
+   * Spots a refusal that is not a 429, such as a 200 with an error code in its body. It may be async.
    *
    * @example
    * isRateLimited: (response) => response.data?.errcode === 45011 && { retryAfterMs: 60_000 }
    */
-  isRateLimited?: (response: AxiosResponse) => boolean | { retryAfterMs?: number } | undefined;
+  isRateLimited?: (response: AxiosResponse) => Flag | Promise<Flag>;
   /** Runs after the wait, to refresh a token or signature that may have aged in the queue. A throw rejects the request. */
   beforeSend?: (config: InternalAxiosRequestConfig) => unknown;
   /**
-   * Reads a private dialect, from headers with lower-case names. What it leaves out is read as usual.
+   * Reads a private dialect, from headers with lower-case names or from the parsed body. What it leaves out is read as usual.
    *
    * @example
    * parseHeaders: (headers) => ({ limits: [{ remaining: Number(headers['x-calls-left']) }] })
    */
   parseHeaders?: (
     headers: Record<string, string>,
-    context: Required<ParseContext>,
+    context: Required<ParseContext> & Pick<AxiosResponse, 'data'>,
   ) =>
     { limits?: (Partial<RateLimitInfo> & { remaining: number })[]; retryAfterSeconds?: number } | undefined;
   /** Where counts and budgets are kept. Default: in memory, for this limiter alone. */
@@ -102,6 +123,10 @@ export interface RequestOptions {
   maxWaitMs?: number;
   /** The key whose budgets it draws on, in place of the host and credential. */
   stateKey?: string;
+  /** Within one priority, waiting groups take turns. */
+  group?: string;
+  /** Whether this request is sent again after a refusal. */
+  resend?: boolean;
 }
 
 /** Passed to `onRateLimitInfo`. */
@@ -138,7 +163,7 @@ export interface QuotaLowEvent {
 export interface ThrottlingEvent {
   /** The wait known so far; a backlog makes it longer. It is 0 while waiting for a free slot. */
   delayMs: number;
-  /** `'exhausted'`, `'paused'`, `'declared-limit'`, `'concurrency'`, `'quota'`, or the algorithm's reason. */
+  /** `'exhausted'`, `'paused'`, `'learned-rate'`, `'declared-limit'`, `'concurrency'`, `'quota'`, or the algorithm's reason. */
   reason: string;
   /** The limit in the way, if there is one. */
   rateLimitInfo?: RateLimitInfo;
@@ -154,8 +179,8 @@ declare module 'axios' {
   interface AxiosRequestConfig {
     /** In `axios.create`: the limiter's options. On a request: its own, or `false` to skip waiting (it is still counted). */
     rateLimit?: (RateLimitOptions & RequestOptions) | false;
-    /** The call quota to charge: a key of `quotaLimits`. An unknown key rejects. */
-    quotaKey?: string;
+    /** The call quota to charge: a key of `quotaLimits`. An unknown key rejects. A list is charged all or nothing. */
+    quotaKey?: string | string[];
     /** A number: what the call takes from its `quotaKey` (default 1). Or amounts by unit, for every limit of that unit. */
     quotaCost?: number | Record<string, number>;
   }
@@ -163,5 +188,7 @@ declare module 'axios' {
   interface AxiosResponse {
     /** The tightest limit that this response reported, if any. */
     rateLimit?: RateLimitInfo;
+    /** How long the limiter held the request in all, and how often it was sent. */
+    throttling?: { waitedMs: number; attempts: number };
   }
 }

@@ -1,109 +1,92 @@
-import { amount, fail, recordOf } from '../model/checks.js';
-import { amountOf, type Amounts } from '../model/cost.js';
+import QuickLRU from 'quick-lru';
+import { add } from '../model/cost.js';
 import { limitInfo } from '../model/info.js';
+import type { Counter, Entry } from '../quota/ledger.js';
+import { amountFor, price, type Cost, type Spend } from '../quota/pricing.js';
+import { limitUsage } from '../quota/usage.js';
+import type { Accounts } from '../sharing/accounts.js';
 import type { QuotaLowEvent } from './options.js';
 import type { Settings } from './settings.js';
-import { LocalAccount, type Account } from '../sharing/account.js';
-import type { Counter, Entry } from '../quota/ledger.js';
-import type { Limit } from '../quota/limits.js';
-import { StoredAccount } from '../sharing/stored-account.js';
-import { limitUsage } from '../quota/usage.js';
 
-/** What a call takes from each limit of a quota. */
-export interface Spend {
-  quotaKey: string;
-  limits: Limit[];
-  amounts: number[];
-}
-
-const checkAmounts = recordOf(amount);
-
-export function checkCost(cost: unknown, name: string): void {
-  if (typeof cost === 'object') checkAmounts(cost, name);
-  else amount(cost, name);
+/** What came of charging a call: the entries that were made, or else the one that could not be. */
+export interface Charge {
+  made: Entry[];
+  denied?: Entry;
 }
 
 /** The call quotas of one limiter. */
 export class Quotas {
-  readonly #accounts = new Map<string, Account>();
+  readonly #accounts: Accounts;
   /** The period in which each limit was last seen low. */
-  readonly #lowIn = new Map<string, string>();
+  readonly #lowIn = new QuickLRU<string, string>({ maxSize: 50_000 });
   readonly #settings: () => Settings;
 
-  constructor(settings: () => Settings) {
+  constructor(settings: () => Settings, accounts: Accounts) {
     this.#settings = settings;
+    this.#accounts = accounts;
   }
 
-  /** A number is taken from every limit; amounts by unit, from the limits of those units. */
-  price(quotaKey: string, cost?: number | Amounts): Spend {
-    const { quotas } = this.#settings();
-    const limits =
-      quotas.get(quotaKey) ??
-      fail('quotaKey', `a key of quotaLimits (${[...quotas.keys()].slice(0, 20).join(', ')})`, quotaKey);
-    const amounts: number[] = [];
-    let counted = false;
-    for (const { unit } of limits) {
-      const amount = typeof cost === 'number' ? cost : amountOf({ count: 1, amounts: cost }, unit);
-      amounts.push(amount ?? 0);
-      counted ||= amount !== undefined;
-    }
-    // A call that would count against nothing is a mistake, and must not mean unlimited.
-    if (!counted) fail(`quotaCost for quota "${quotaKey}"`, `a number or { ${limits[0]!.unit}: n }`, cost);
-    return { quotaKey, limits, amounts };
+  price(quotaKeys: string[], cost: Cost | undefined, calls = 1): Spend[] {
+    const { limitsOf } = this.#settings();
+    return price(quotaKeys.map((quotaKey) => ({ quotaKey, limits: limitsOf(quotaKey) })), cost, calls);
   }
 
-  /** The limits that `setQuotaUsage` names, with their new counts. */
-  select(quotaKey: string, used: number | Amounts, strategy?: string): Spend {
-    const limits = this.price(quotaKey, 0).limits.filter(
-      (limit) =>
-        (typeof used === 'number' || Object.hasOwn(used, limit.unit)) &&
-        (!strategy || strategy.toLowerCase() === limit.strategy.name.toLowerCase()),
-    );
-    if (!limits.length)
-      fail(
-        'the unit and strategy in setQuotaUsage()',
-        `those of a limit of "${quotaKey}"`,
-        strategy ?? Object.keys(used).join(),
-      );
-    return {
-      quotaKey,
-      limits,
-      amounts: limits.map(({ unit }) => (typeof used === 'number' ? used : used[unit]!)),
-    };
+  async submit(kind: Entry['kind'], { quotaKey, limits, amounts }: Spend, charged?: Counter[]): Promise<Entry> {
+    return this.#accounts.submit({ kind, quotaKey, limits, amounts, charged, counters: [], short: [] });
   }
 
-  submit(
-    kind: Entry['kind'],
-    { quotaKey, limits, amounts }: Spend,
-    charged?: Counter[],
-  ): Entry | Promise<Entry> {
-    const { store, storeTimeoutMs } = this.#settings();
-    let account = this.#accounts.get(quotaKey);
-    if (!account)
-      this.#accounts.set(
-        quotaKey,
-        (account = store ? new StoredAccount(store, quotaKey) : new LocalAccount()),
-      );
-    return account.submit({ kind, limits, amounts, charged, counters: [], short: [] }, storeTimeoutMs);
+  /** The first of the quotas that could not cover its part, if any. */
+  async check(spends: Spend[]): Promise<Entry | undefined> {
+    const entries = await Promise.all(spends.map((spend) => this.submit('check', spend)));
+    return entries.find(({ short }) => short.length);
   }
 
-  /** Takes back the charge for a call that was not sent after all. */
-  async refund(spend: Spend, charge: Entry | Promise<Entry>): Promise<void> {
-    const made = await Promise.resolve(charge).catch(() => undefined);
+  /**
+   * Charges all of the quotas or none. They may be on different nodes of a store, so they are charged in
+   * turn and refunded on a denial. The smallest goes first, so that a tenant's denial never touches a shared quota.
+   */
+  async charge(spends: Spend[]): Promise<Charge> {
+    const made: Entry[] = [];
     try {
-      if (made && !made.short.length) await this.submit('refund', spend, made.counters);
+      let denied = spends.length > 1 ? await this.check(spends) : undefined;
+      for (const spend of denied ? [] : spends.toSorted(byChargingOrder)) {
+        const entry = await this.submit('charge', spend);
+        if (entry.short.length) denied = entry;
+        if (denied) break;
+        made.push(entry);
+      }
+      if (!denied) return { made };
+      await this.correct(made, 0);
+      return { made: [], denied };
     } catch (error) {
-      this.#settings().onError(error);
+      void this.correct(made, 0);
+      throw error;
     }
   }
 
-  /** An event for each limit that a charge has left below the threshold, if anyone listens. */
-  lowEvents(quotaKey: string, charge: Entry, requestUri: string): QuotaLowEvent[] {
+  /** Replaces what was charged by the true cost, in the units that it names and the period that was charged. It never rejects. */
+  async correct(made: Entry[], cost: Cost): Promise<Entry[]> {
+    const corrected = made.map(async (entry) => {
+      const truth = entry.limits.map((limit, index) => amountFor(limit, cost, 0) ?? entry.amounts[index]!);
+      const amounts = truth.map((amount, index) => add(amount, -entry.amounts[index]!));
+      if (!amounts.some(Boolean)) return entry;
+      try {
+        return { ...(await this.submit('adjust', { ...entry, amounts }, entry.counters)), amounts: truth };
+      } catch (error) {
+        this.#settings().onError(error);
+        return entry;
+      }
+    });
+    return Promise.all(corrected);
+  }
+
+  /** An event for each limit that an entry has left below the threshold, if anyone listens. */
+  lowEvents(entry: Entry, requestUri: string): QuotaLowEvent[] {
     const { onQuotaLow, quotaLowThreshold: threshold } = this.#settings();
     if (!onQuotaLow) return [];
-    return charge.counters.flatMap(({ id, windowKey }, index) => {
-      const { remaining, maxCount, unit, resetAt } = limitUsage(charge, index);
-      const name = `${id} ${quotaKey}`;
+    return entry.counters.flatMap(({ id, windowKey }, index) => {
+      const { remaining, maxCount, unit, resetAt } = limitUsage(entry, index);
+      const name = `${id} ${entry.quotaKey}`;
       const remainingPercentage = remaining / maxCount;
       if (!(remainingPercentage < threshold)) {
         this.#lowIn.delete(name);
@@ -112,11 +95,14 @@ export class Quotas {
       const crossed = this.#lowIn.get(name) !== windowKey;
       this.#lowIn.set(name, windowKey);
       const resetSeconds = resetAt && Math.max(0, resetAt.getTime() - Date.now()) / 1000;
-      const rateLimitInfo = limitInfo(
-        { policyName: quotaKey, quota: maxCount, quotaUnit: unit, resetSeconds },
-        remaining,
-      );
+      const rateLimitInfo = limitInfo({ policyName: entry.quotaKey, quota: maxCount, quotaUnit: unit, resetSeconds }, remaining);
       return { rateLimitInfo, requestUri, remainingPercentage, threshold, source: 'quota' as const, crossed };
     });
   }
 }
+
+const isRefundable = ({ limits }: Spend) => Number(limits.every(({ additive }) => additive));
+const shareOf = ({ limits, amounts }: Spend) => Math.max(...limits.map(({ maxCount }, index) => amounts[index]! / (maxCount || 1)));
+
+/** What cannot be refunded goes last. */
+const byChargingOrder = (a: Spend, b: Spend) => isRefundable(b) - isRefundable(a) || shareOf(b) - shareOf(a);

@@ -3,6 +3,7 @@ import {
   boolean,
   callable,
   check,
+  fail,
   fraction,
   given,
   listOf,
@@ -14,11 +15,20 @@ import {
   withMethod,
   type Check,
 } from '../model/checks.js';
+import type { DeclaredLimit } from '../model/declared-limit.js';
+import { CONCURRENT } from '../model/info.js';
 import type { RateLimitOptions, RequestOptions } from './options.js';
 import { checkQuotaLimits, resolveQuotas } from '../quota/limits.js';
 import type { QuotaStrategy } from '../quota/strategies.js';
 import { PercentageThrottlingAlgorithm } from '../pacing/algorithms.js';
 import type { Rules } from '../pacing/state.js';
+
+const declaredLimit: Check = (value, name) => {
+  const fields = { max: positive, perMs: positive, unit: string, perKey: boolean };
+  if ((value as DeclaredLimit | undefined)?.unit !== CONCURRENT) return check(name, value, fields, ['max', 'perMs']);
+  const perMs: Check = (value, name) => fail(name, `left out for ${CONCURRENT}`, value);
+  check(name, value, { ...fields, max: whole(1), perMs }, ['max']);
+};
 
 const optionFields: Record<keyof RateLimitOptions, Check> = {
   enableProactiveThrottling: boolean,
@@ -35,9 +45,11 @@ const optionFields: Record<keyof RateLimitOptions, Check> = {
     withMethod('tryAcquire')(value, name);
     string((value as QuotaStrategy).name, `${name}.name`);
   }),
-  limits: listOf((value, name) =>
-    check(name, value, { max: positive, perMs: positive, unit: string, perKey: boolean }, ['max', 'perMs']),
-  ),
+  limits: listOf(declaredLimit),
+  resend: boolean,
+  giveUpAfterMs: nonNegative,
+  estimateCost: callable,
+  actualCost: callable,
   maxConcurrent: whole(1),
   coldStartBurst: whole(1),
   maxWaitMs: nonNegative,
@@ -54,6 +66,8 @@ const requestFields: Record<keyof RequestOptions, Check> = {
   priority: number('a number', (n) => !Number.isNaN(n)),
   maxWaitMs: nonNegative,
   stateKey: string,
+  group: string,
+  resend: boolean,
 };
 
 export const checkOptions = (options: unknown) => check('rateLimit', options, optionFields);
@@ -63,13 +77,15 @@ export const checkRequestOptions = (options: unknown) => check('rateLimit', opti
 
 export type Settings = ReturnType<typeof resolveSettings>;
 
-/** Fills in the defaults of options that have been checked. */
-export function resolveSettings(options: RateLimitOptions) {
+/** Fills in the defaults of options that have been checked. `before` are the settings that they replace. */
+export function resolveSettings(options: RateLimitOptions, before?: { rules: { key: Rules; limiter: Rules } }) {
   const settings = {
     enableProactiveThrottling: true,
     throttlingAlgorithm: new PercentageThrottlingAlgorithm(),
     quotaLowThreshold: 0.1,
     trackStatePerEndpoint: true,
+    resend: true,
+    giveUpAfterMs: 180_000,
     maxConcurrent: Infinity,
     coldStartBurst: 1,
     maxWaitMs: Infinity,
@@ -84,20 +100,22 @@ export function resolveSettings(options: RateLimitOptions) {
     quotaStrategies = [],
     coldStartBurst,
     maxPauseMs,
-    quotaLowThreshold,
+    giveUpAfterMs,
     onError,
   } = settings;
   const rules = (perKey: boolean): Rules => ({
+    learns: perKey,
     paced: perKey && settings.enableProactiveThrottling,
     limits: limits.filter((limit) => Boolean(limit.perKey) === perKey).map(given),
+    replaced: before?.rules[perKey ? 'key' : 'limiter'].limits ?? [],
     coldStartBurst,
     maxPauseMs,
-    quotaLowThreshold,
+    giveUpAfterMs,
   });
   return {
     ...settings,
     rules: { key: rules(true), limiter: rules(false) },
-    quotas: resolveQuotas(quotaLimits, quotaStrategies),
+    limitsOf: resolveQuotas(quotaLimits, quotaStrategies),
     /** Never throws, whatever the user's does. */
     onError(this: void, error: unknown): void {
       new Promise((resolve) => resolve((onError ?? console.warn)(error))).catch(console.warn);

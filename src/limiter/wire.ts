@@ -4,16 +4,31 @@ import type { AxiosResponse, InternalAxiosRequestConfig } from 'axios';
 /** A request that can be put on the network. */
 export interface Wire<A extends Answer = Answer> {
   config: InternalAxiosRequestConfig;
+  /** Whether its body can be sent a second time. */
+  replayable: boolean;
+  /** Aborts, with the cause, if its body fails before it is sent. */
+  broken?: AbortSignal;
   /** Resolves with the answer, whatever its status, and rejects if none came. */
   send(): Promise<A>;
 }
 
 export interface Answer {
   response: AxiosResponse;
+  /** The caller has said that it handles this status itself. */
+  wanted: boolean;
   /** It came from a cache, and so cost nothing. */
   cached?: boolean;
   /** Where it came from, after any redirects, if the transport tells. */
   finalUrl?: string;
   /** Makes `response.data` the parsed body, if it can be parsed. It never throws. */
   parse(): unknown;
+  /** The answer as an error, to be the cause of one of ours. */
+  asError(): unknown;
+  /** Set if the body is still on its way. */
+  stream?: {
+    /** Calls back when the body has ended, failed or been destroyed. What it returns says whether anyone has begun to read. */
+    follow(ended: () => void): () => boolean;
+    /** Frees the connection of an answer that no one will see. */
+    discard(): void;
+  };
 }

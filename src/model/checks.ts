@@ -60,9 +60,9 @@ export const listOf =
       ? value.forEach((each, index) => item(each, `${name}[${index}]`))
       : fail(name, 'an array', value);
 
-/** A `Map` or an array would pass as an object with nothing in it. */
+/** A `Map`, an array or a promise would pass as an object with nothing in it. */
 function entriesOf(value: unknown, name: string): [string, unknown][] {
-  return value && typeof value === 'object' && !(Symbol.iterator in value)
+  return value && typeof value === 'object' && !(Symbol.iterator in value) && !(value instanceof Promise)
     ? Object.entries(value)
     : fail(name, 'a plain object', value);
 }

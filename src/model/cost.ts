@@ -18,9 +18,19 @@ export function amountOf({ count, amounts }: Load, unit: string): number | undef
 export function scale({ count, amounts }: Load, factor: number): Load {
   return {
     count: count * factor,
-    amounts:
-      amounts && Object.fromEntries(Object.entries(amounts).map(([unit, amount]) => [unit, amount * factor])),
+    amounts: amounts && Object.fromEntries(Object.entries(amounts).map(([unit, amount]) => [unit, amount * factor])),
   };
+}
+
+export function sum(loads: Load[]): Load {
+  const amounts = new Map<string, number>();
+  let count = 0;
+  for (const load of loads) {
+    count += amountOf(load, REQUESTS)!;
+    for (const [unit, amount] of Object.entries(load.amounts ?? {}))
+      if (unit !== REQUESTS) amounts.set(unit, (amounts.get(unit) ?? 0) + amount);
+  }
+  return { count, amounts: amounts.size ? Object.fromEntries(amounts) : undefined };
 }
 
 /** Adds without the binary noise that would have 0.1 + 0.2 overspend 0.3. */

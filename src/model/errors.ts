@@ -1,4 +1,4 @@
-import { AxiosError, type InternalAxiosRequestConfig } from 'axios';
+import { AxiosError, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
 import type { RateLimitInfo } from './info.js';
 
 /** The ES module and CommonJS builds each have these classes, so `instanceof` goes by the code. */
@@ -8,6 +8,11 @@ function brand(type: abstract new (...args: never[]) => AxiosError, code: string
       return this === type ? error?.code === code : Function.prototype[Symbol.hasInstance].call(this, error);
     },
   });
+}
+
+/** Sets a property that is not enumerable, like the standard `cause`: loggers would walk into clients and credentials. */
+function hide(error: object, name: string, value: unknown): void {
+  Reflect.defineProperty(error, name, { value, writable: true, configurable: true });
 }
 
 /** A call would overspend a quota, so it was neither sent nor charged. Code: `ERR_QUOTA_EXCEEDED`. */
@@ -43,7 +48,7 @@ export class QuotaExceededError extends AxiosError {
  */
 export class RateLimitExceededError extends AxiosError {
   override name = 'RateLimitExceededError';
-  /** `'max-wait'`, `'max-pause'`, `'max-queued'`, `'cost-over-limit'`, or the reason of a throttling event. */
+  /** `'max-wait'`, `'max-pause'`, `'max-queued'`, `'cost-over-limit'`, `'refused'`, or the reason of a throttling event. */
   declare readonly reason: string;
   /** The earliest time that the call could have gone, if that is known. */
   declare readonly retryAt?: Date;
@@ -59,6 +64,7 @@ export class RateLimitExceededError extends AxiosError {
           delayMs?: number;
           retryAt?: Date;
           rateLimitInfo?: RateLimitInfo;
+          cause?: unknown;
         } = {},
   ) {
     if (typeof details === 'string') details = { message: details };
@@ -67,6 +73,7 @@ export class RateLimitExceededError extends AxiosError {
       details.retryAt ?? (delayMs && delayMs < 1e15 ? new Date(Date.now() + delayMs) : undefined);
     super(message + (retryAt ? `; retry at ${retryAt.toISOString()}` : ''), 'ERR_RATE_LIMIT_EXCEEDED');
     Object.assign(this, { reason, retryAt, rateLimitInfo });
+    if (details.cause) hide(this, 'cause', details.cause);
   }
 }
 
@@ -79,8 +86,14 @@ export class StoreError extends AxiosError {
       `The rate-limit store failed: ${String((cause as Error | undefined)?.message ?? cause)}`,
       'ERR_QUOTA_STORE',
     );
-    // Not enumerable, like the standard `cause`: loggers would walk into the driver's client.
-    Object.defineProperty(this, 'cause', { value: cause, writable: true, configurable: true });
+    hide(this, 'cause', cause);
+  }
+}
+
+/** The cause of a `StoreError` from a store that is silent. */
+export class StoreTimeout extends Error {
+  constructor() {
+    super('no answer within storeTimeoutMs');
   }
 }
 
@@ -93,9 +106,14 @@ brand(StoreError, 'ERR_QUOTA_STORE');
  * and retry plugins retry any error that has one but no response, unless it tells them not to.
  */
 export function unsent(error: unknown, config: InternalAxiosRequestConfig): unknown {
-  if (error instanceof Object && !(error as AxiosError).config) {
-    const value = { ...config, 'axios-retry': { retries: 0 }, raxConfig: { retry: 0 } };
-    Reflect.defineProperty(error, 'config', { value, writable: true, configurable: true });
-  }
+  if (error instanceof Object && !(error as AxiosError).config) hide(error, 'config', withoutRetries(config));
   return error;
 }
+
+/** A refusal that the transport did not make an error of. */
+export const refusalError = (response: AxiosResponse) =>
+  new AxiosError(`Request refused with status code ${response.status}`, AxiosError.ERR_BAD_REQUEST, response.config, undefined, response);
+
+/** A copy of a config that axios-retry and retry-axios leave alone. */
+export const withoutRetries = (config: InternalAxiosRequestConfig) =>
+  ({ ...config, 'axios-retry': { retries: 0 }, raxConfig: { retry: 0 } }) as InternalAxiosRequestConfig;

@@ -2,12 +2,16 @@ import type { RateLimitInfo } from '../model/info.js';
 
 /** Why a call may not go yet. */
 export interface Hold {
-  /** `'pending'` is a brief hold for an answer that is on its way, and does not count as throttling. */
+  /** `'pending'` is a hold while the limiter finds something out, and does not count as throttling. */
   reason: string;
-  /** The wait that is known to lie ahead. It is 0 when it depends on an answer. */
+  /** The wait that is expected. It is 0 when it depends on an answer. */
   delayMs: number;
   /** When to look again, if no answer comes first. */
   recheckMs: number;
+  /** The server itself has asked for this wait. */
+  stated?: boolean;
+  /** No other worker can end this wait. */
+  local?: boolean;
   /** The limit that is short. Later calls that need it may not overtake this one. */
   id?: string;
   rateLimitInfo?: RateLimitInfo;
@@ -18,30 +22,29 @@ export const PAUSED = 'paused';
 export const EXHAUSTED = 'exhausted';
 export const CONCURRENCY = 'concurrency';
 export const COST_OVER_LIMIT = 'cost-over-limit';
+/** The server has refused for so long that calls are given up on. */
+export const REFUSED = 'refused';
 
 /** Stands for the declared limits where a budget's id goes. */
 export const DECLARED_ID = 'declared';
 
+/** Refusals come back fast, so a call that has been out for this long is taken to be accepted. */
+export const CONFIRM_MS = 500;
+/** The longest that anything we merely infer goes untested. */
+export const MAX_BACKOFF_MS = 30_000;
+
 export const pending = (recheckMs = Infinity): Hold => ({ reason: PENDING, delayMs: 0, recheckMs });
 
-export const holdFor = (
-  reason: string,
-  delayMs: number,
-  rateLimitInfo?: RateLimitInfo,
-  id?: string,
-): Hold => ({
+export const holdFor = (reason: string, delayMs: number, more?: Partial<Hold>): Hold => ({
   reason,
   delayMs,
   recheckMs: delayMs || Infinity,
-  rateLimitInfo,
-  id,
+  ...more,
 });
 
 /** Of two holds, the one that says more about the wait. */
 export function longer(a: Hold | undefined, b: Hold | undefined): Hold | undefined {
-  return !a || (b && (b.delayMs > a.delayMs || (a.reason === PENDING && b.reason !== PENDING))) ? b : a;
+  if (!a || !b) return a ?? b;
+  if (a.reason === REFUSED || b.reason === PENDING) return a;
+  return b.reason === REFUSED || a.reason === PENDING || b.delayMs > a.delayMs ? b : a;
 }
-
-/** The wait after `strikes` earlier failures in a row: half a second, doubling up to a minute, plus up to half again. */
-export const backoff = (strikes: number, jitter: number) =>
-  Math.min(500 * 2 ** strikes, 60_000) * (1 + jitter / 2);

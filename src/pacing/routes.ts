@@ -1,5 +1,6 @@
 // Which endpoints draw on which budgets. A route is a path less its ids; its head is its first word.
-import type { Budget } from './budget.js';
+import { vendorNamed } from '../headers/vendors.js';
+import type { RateLimitInfo } from '../model/info.js';
 
 /** Budget ids by route. A head stands in for its routes that are not yet known, and the root for unknown heads. */
 export type Routes = Record<string, string[]>;
@@ -9,71 +10,70 @@ export interface Route {
   name: string;
   /** Such as `/repos`. */
   head: string;
+  /** The model or channel, where the vendor keeps budgets for each. It is part of the name and the head too. */
+  partition?: string;
 }
 
 const ROOT = '';
-const NONE: string[] = [];
-const MAX_ROUTES = 64;
+const MAX_ROUTES = 60;
 const MAX_ROUTES_PER_HEAD = 16;
 const MAX_WORDS = 4;
 /** Ids, versions and the usual prefixes do not tell endpoints apart. */
 const NOT_A_WORD = /\d|^(api|rest|.{32,}|)$/;
 
-/** A path's first words. */
-function shapeOf(path: string): string {
-  const words = path.split('/').filter((segment) => !NOT_A_WORD.test(segment));
-  return `/${words.slice(0, MAX_WORDS).join('/')}`;
-}
-
 /** Names the routes of one key. Past a point, new ones go by their head, so `/repos/a/b` stops looking new. */
 export class RouteNames {
-  readonly #known: { shape: string; method: string; route: Route }[] = [];
+  readonly #known = new Map<string, Route>();
 
   of(method: string, path: string): Route {
-    const shape = shapeOf(path);
-    const known = this.#known;
-    for (const each of known) if (each.shape === shape && each.method === method) return each.route;
+    const words = path.split('/').filter((segment) => !NOT_A_WORD.test(segment));
+    const name = `/${words.slice(0, MAX_WORDS).join('/')} ${method}`;
+    const known = this.#known.get(name);
+    if (known) return known;
 
-    const head = shape.split('/', 2).join('/');
-    const siblings = known.filter(({ route }) => route.head === head).length;
-    if (siblings && (siblings >= MAX_ROUTES_PER_HEAD || known.length >= MAX_ROUTES / 2))
-      return { name: head, head };
-    if (known.length >= MAX_ROUTES) return { name: '/', head: '/' };
-    const route = { name: `${shape} ${method}`, head };
-    known.push({ shape, method, route });
+    const head = `/${words[0] ?? ''}`;
+    const { size } = this.#known;
+    const siblings = [...this.#known.values()].filter((route) => route.head === head).length;
+    if (siblings && (siblings >= MAX_ROUTES_PER_HEAD || size >= MAX_ROUTES / 2)) return { name: head, head };
+    if (size >= MAX_ROUTES) return { name: '/', head: '/' };
+    const route = { name, head };
+    this.#known.set(name, route);
     return route;
   }
 }
 
+export const partitioned = (route: Route, partition: string | undefined): Route =>
+  partition === undefined ? route : { name: `${route.name} @${partition}`, head: `${route.head} @${partition}`, partition };
+
 /** The budgets that a route is known, or else assumed, to use. */
-export function budgetIds(routes: Routes, { name, head }: Route, budgets: Budget[]): string[] {
-  const known = routes[name] ?? routes[head];
+export function budgetIds({ routes, vendor }: { routes: Routes; vendor?: string }, route: Route): string[] {
+  const known = routes[route.name] ?? routes[route.head];
   if (known) return known;
-  // Where a server names its buckets, these two always have their own.
-  const apart = (head === '/search' || head === '/graphql') && budgets.some(({ info }) => info.bucket);
-  return apart ? NONE : (routes[ROOT] ?? NONE);
+  const apart = route.partition !== undefined || vendorNamed(vendor)?.ownBudget?.includes(route.head);
+  return (apart ? undefined : routes[ROOT]) ?? [];
 }
 
-const same = (ids: string[] | undefined, budgets: Budget[]) =>
-  ids?.length === budgets.length && budgets.every(({ id }) => ids.includes(id));
+const same = (a: string[] | undefined, b: string[] | undefined) =>
+  a?.length === b?.length && Boolean(a?.every((id) => b!.includes(id)));
 
-/** Records the budgets that a route has answered with. */
-export function learnRoute(routes: Routes, { name, head }: Route, budgets: Budget[]): void {
+/** Records the budgets that a route has answered with, and says whether that is news. */
+export function learnRoute(routes: Routes, route: Route, ids: string[], limits: RateLimitInfo[]): boolean {
+  const { name, head, partition } = route;
   const before = routes[name];
-  if (same(before, budgets)) return;
+  if (same(before, ids)) return false;
+  routes[name] = ids;
+  if (!ids.length) return true;
 
-  const names = Object.keys(routes);
-  if (names.length >= 3 * MAX_ROUTES) delete routes[names.find((known) => known !== ROOT)!];
-  const ids = (routes[name] = budgets.map(({ id }) => id));
-  if (!ids.length) return;
-  // Guesses that rested on what this route used before follow it.
-  const follows = (known?: string[]) => !known?.length || String(known) === String(before);
-  if (follows(routes[head])) routes[head] = ids;
+  // The head and the root take this route's budgets if they have none, or had the ones that it has just replaced.
+  const isOpen = (guess?: string[]) => !guess?.length || same(guess, before);
+  if (isOpen(routes[head])) routes[head] = ids;
+  if (partition !== undefined) return true;
 
   // A limit is taken to cover the whole host, unless its name says otherwise and no other head has shown it.
-  const scoped = budgets.every(({ info: { bucket, policyName } }) =>
+  const named = limits.every(({ bucket, policyName }) =>
     bucket ? !/core|default|global|api/.test(bucket) : policyName === head.slice(1),
   );
-  const shared = names.some((known) => known && !known.startsWith(head) && same(routes[known], budgets));
-  if (shared || (!scoped && follows(routes[ROOT]))) routes[ROOT] = ids;
+  const shared = Object.keys(routes).some((other) => other && !other.startsWith(head) && same(routes[other], ids));
+  if (shared || (!named && isOpen(routes[ROOT]))) routes[ROOT] = ids;
+  return true;
 }

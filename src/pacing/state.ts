@@ -1,127 +1,135 @@
-// All that is known about one key, as plain JSON, so that a store can share it.
+// All that is known about one key, as plain data, and the interface of the limits that work on it.
 import type { Load } from '../model/cost.js';
-import { capacityOf, costOf, levelOf, resetOf, type Budget } from './budget.js';
-import type { Mark } from './reports.js';
+import type { DeclaredLimit } from '../model/declared-limit.js';
+import type { Outcome } from '../model/outcome.js';
+import type { Budget, Mark } from './budget/budget.js';
+import type { Hold } from './hold.js';
+import type { Log } from './log.js';
 import { budgetIds, type Route, type Routes } from './routes.js';
-import type { DeclaredLimit, Log } from './windows.js';
 
 export interface KeyState {
-  /** Counts the requests that have ended. Ticks order events where times could tie. */
-  tick: number;
-  /** Counts those that ended with no report. */
-  lost: number;
-  /** False until the first answer, and from a refusal until the first good answer after it. */
-  open: boolean;
-  pause?: Pause;
-  budgets: Budget[];
+  vendor?: string;
+  /** The limits that the server states, by id, and the routes that draw on each. */
+  budgets: Record<string, Budget>;
   routes: Routes;
+  /** What refusals have taught, for the whole key and for each route. */
+  scopes: Record<string, Scope>;
+  /** Set from a route's refusal until a call on another shows whether it applies to them all. */
+  doubt?: { since: number; routes: number; probeAt?: number };
+  /** What declared limits have counted. */
+  logs: (Log & { perMs: number; unit: string })[];
   flights: Flight[];
-  logs: Log[];
-  /** The processes that share the key through a store. */
-  workers?: Worker[];
+  /** The most calls in flight of late, and so the connections that are likely to be open. */
+  warm?: { count: number; at: number };
 }
 
-export interface Pause {
-  at: number;
-  until: number;
-  /** Refusals in a row before this one. */
-  strikes: number;
+/** The name of the scope that covers every route. */
+export const WHOLE_KEY = '';
+
+export interface Scope {
+  /** Counts the calls sent. */
+  sent: number;
+  /** When a call last left or ended. */
+  activeAt: number;
+  ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
+  /** From a refusal until a probe is accepted. */
+  pause?: { since: number; at: number; until: number; told?: boolean; probeAt?: number; before?: Scope['pace'] };
+  /** From a refusal until a good answer. Giving up is timed `from` then, or from when a spent budget should have reset. */
+  streak?: { since: number; from: number; probes: number; givenUp?: boolean };
+  /** The calls accepted since the last recovery, and when that was, moved up by any time spent idle. */
+  run: { since: number; accepted: number };
+  /** The rate that was learned, in calls a millisecond. */
+  pace?: { rate: number; learnedAt: number; riseMs: number; lastAt: number };
+  /** How many calls were in flight at its refusals, how unsure that is, in how many pauses, and `sent` at the last. */
+  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number };
+  /** When its calls left, until its first answer has shown which budgets they drew on. */
+  firstSends?: number[];
+  /** About how long an answer takes. */
+  answerMs?: number;
 }
 
-/** Like requests in flight, added up. */
-export interface Flight extends Load {
+/** Calls in flight that left together: from one worker, on one route, at about one time. */
+export interface Flight {
   worker: string;
   route: Route;
-  probe: boolean;
-  /** The units in `amounts`. */
-  units: string;
-  since: number;
+  at: number;
+  count: number;
 }
 
-export interface Worker {
-  id: string;
-  /** The end of its lease: past this, it is taken for dead. */
-  until: number;
-  waiting: boolean;
-  /** What it has taken in its current turn, and when that turn ends. */
-  taken: number;
-  turnEnds: number;
-}
-
-/** A request, as admission sees it. */
+/** A request, as the limits see it. */
 export interface Call extends Load {
   route: Route;
+  /** How long it has waited, and how long it may be held for something that we merely infer. */
+  waitedMs: number;
+  patienceMs: number;
+  /** The calls that wait with it, itself included. */
+  backlog: number;
+  /** How long after its reservation it may be sent. */
+  slackMs?: number;
 }
 
-/** Proof that a call was admitted, to be handed back when it ends. */
+/** What the limits note when a call is reserved, and get back when it is settled. */
 export interface Ticket {
   call: Call;
-  probe: boolean;
+  worker: string;
   sentAt: number;
-  tick: number;
-  lost: number;
+  /** The other calls in flight on its route and on its key, and its place among those sent on its route. */
+  beside: number;
+  besideOnKey: number;
+  sequence: number;
+  /** The scope whose pause it tests, or `'doubt'`. */
+  probes?: string;
+  /** Once it is settled: its route as the answer has shown it, and what a refusal was put down to. */
+  answeredRoute?: Route;
+  blame?: 'scope' | 'budget' | 'call';
   marks: Mark[];
+  /** Where it stands in each declared limit's log. */
+  entries: { perMs: number; unit: string; at: number; calls: number }[];
 }
 
 export interface Rules {
-  /** Whether calls wait on what the server reports. */
+  /** Whether the state is a server's, and whether calls wait on what it says. Declared limits always hold. */
+  learns: boolean;
   paced: boolean;
   limits: DeclaredLimit[];
+  /** The limits that the last `update` replaced. */
+  replaced: DeclaredLimit[];
   coldStartBurst: number;
   maxPauseMs: number;
-  quotaLowThreshold: number;
+  giveUpAfterMs: number;
 }
 
-export const createState = (): KeyState => ({
-  tick: 0,
-  lost: 0,
-  open: false,
-  pause: undefined,
-  budgets: [],
-  routes: {},
-  flights: [],
-  logs: [],
-});
-
-/** When a paused key may be probed: one absurd header must not shut it for good. */
-export const resumeAt = ({ pause }: KeyState, rules: Rules) =>
-  pause ? Math.min(pause.until, pause.at + rules.maxPauseMs) : -Infinity;
-
-export function budgetsFor({ routes, budgets }: KeyState, route: Route): Budget[] {
-  if (!budgets.length) return budgets;
-  const ids = budgetIds(routes, route, budgets);
-  return budgets.length === 1 && ids[0] === budgets[0]!.id
-    ? budgets
-    : budgets.filter(({ id }) => ids.includes(id));
+/** One kind of limit. All are pure: they touch nothing but the state and the ticket, and the time is an argument. */
+export interface Limit {
+  /** Why the call has to wait, or `undefined` if it may go. */
+  hold(state: KeyState, call: Call, rules: Rules, now: number): Hold | undefined;
+  /** Counts a call that is leaving. */
+  reserve(state: KeyState, ticket: Ticket, rules: Rules, now: number): void;
+  /** Takes in how it ended. With no outcome, it never reached the server. */
+  settle(state: KeyState, ticket: Ticket, outcome: Outcome | undefined, rules: Rules, now: number): void;
+  /** About how long until the last of these calls can go, if a call is out for `answerMs`. */
+  drainMs?(state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number): number;
 }
 
-export const flightsOn = ({ routes, budgets, flights }: KeyState, { id }: Budget) =>
-  flights.length ? flights.filter(({ route }) => budgetIds(routes, route, budgets).includes(id)) : flights;
+export const createState = (): KeyState => ({ budgets: {}, routes: {}, scopes: {}, logs: [], flights: [] });
 
-export function countOf(flights: Flight[]): number {
+export const scopeOf = (state: KeyState, name: string, now: number): Scope =>
+  (state.scopes[name] ??= { sent: 0, activeAt: now, run: { since: now, accepted: 0 } });
+
+/** The names of the two scopes that a call is in. */
+export const scopeNames = ({ route }: Call) => [WHOLE_KEY, route.name];
+
+export const inScope = (name: string, route: Route) => name === WHOLE_KEY || name === route.name;
+
+/** The budgets that a route is known, or else assumed, to draw on. */
+export function budgetsFor(state: KeyState, route: Route): Budget[] {
+  const budgets: Budget[] = [];
+  for (const id of budgetIds(state, route)) if (state.budgets[id]) budgets.push(state.budgets[id]);
+  return budgets;
+}
+
+export function inFlight({ flights }: KeyState, counts: (flight: Flight) => boolean = () => true): number {
   let sum = 0;
-  for (const flight of flights) sum += flight.count;
+  for (const flight of flights) if (counts(flight)) sum += flight.count;
   return sum;
-}
-
-export function costInFlight(budget: Budget, flights: Flight[]): number {
-  let sum = 0;
-  for (const flight of flights) sum += costOf(budget, flight);
-  return sum;
-}
-
-/** Until when forgetting the key could get a call refused. Anything else, one probe learns again. */
-export function bindsUntil(state: KeyState, now: number): number {
-  return Math.max(
-    state.pause?.until ?? 0,
-    ...state.logs.map((log) => (log.entries.at(-1)?.[0] ?? -Infinity) + log.perMs),
-    ...state.budgets.map((budget) => {
-      const { refillPerSecond, quota } = budget.info;
-      const level = levelOf(budget, now);
-      if (level >= Math.max(1, (quota ?? 0) / 2)) return 0;
-      return refillPerSecond && quota
-        ? now + ((capacityOf(budget) - level) / refillPerSecond) * 1000
-        : resetOf(budget);
-    }),
-  );
 }

@@ -1,4 +1,4 @@
-import { TZDateMini } from '@date-fns/tz/date/mini';
+import { CalendarDateTime, fromAbsolute, getDayOfWeek, type ZonedDateTime } from '@internationalized/date';
 import type { Period } from './strategies.js';
 
 /** When a built-in period ends. */
@@ -13,31 +13,25 @@ export interface Calendar {
   resetDay?: number;
 }
 
-/** The month and day of the `n`th reset from a local date on; either may overflow, as `Date` allows. */
-type Rule = (today: Date, n: number, calendar: Calendar) => [month: number, day: number];
+/** The local time of the `n`th reset that may follow, given today at the hour of the reset. */
+type Rule = (today: CalendarDateTime, n: number, calendar: Calendar) => CalendarDateTime;
 
 const byRule =
   (rule: Rule) =>
   (calendar: Calendar, now: number): Period => {
     const { timeZone = 'UTC', resetHour = 0 } = calendar;
-    const today = new TZDateMini(now, timeZone);
+    const { year, month, day }: ZonedDateTime = fromAbsolute(now, timeZone);
+    const today = new CalendarDateTime(year, month, day, resetHour);
     for (let n = 0; ; n++) {
-      const [month, day] = rule(today, n, calendar);
-      const resetAt = new TZDateMini(today.getFullYear(), month, day, resetHour, timeZone).getTime();
+      const resetAt = rule(today, n, calendar).toDate(timeZone, 'compatible').getTime();
       if (!(resetAt <= now)) return { key: new Date(resetAt).toISOString(), resetAt };
     }
   };
 
 /** The built-in strategies' periods, by name. */
 export const PERIODS: Record<string, (calendar: Calendar, now: number) => Period> = {
-  daily: byRule((today, n) => [today.getMonth(), today.getDate() + n]),
-  weekly: byRule((today, n, { weekStartsOn = 1 }) => [
-    today.getMonth(),
-    today.getDate() - today.getDay() + weekStartsOn + 7 * n,
-  ]),
-  monthly: byRule((today, n, { resetDay = 1 }) => {
-    const month = today.getMonth() + n;
-    return [month, Math.min(resetDay, new Date(Date.UTC(today.getFullYear(), month + 1, 0)).getUTCDate())];
-  }),
+  daily: byRule((today, n) => today.add({ days: n })),
+  weekly: byRule((today, n, { weekStartsOn = 1 }) => today.add({ days: weekStartsOn - getDayOfWeek(today, 'en-US', 'sun') + 7 * n })),
+  monthly: byRule((today, n, { resetDay = 1 }) => today.add({ months: n }).set({ day: resetDay })),
   lifetime: () => ({ key: 'lifetime' }),
 };

@@ -2,17 +2,16 @@
 import { amount, fail } from '../model/checks.js';
 import { add } from '../model/cost.js';
 import type { Limit } from './limits.js';
+import type { Spend } from './pricing.js';
 import type { QuotaCounter } from './strategies.js';
 
 export type Counter = QuotaCounter & { id: string };
 
 /** Something to do to a quota, with an amount for each of its limits. */
-export interface Entry {
-  /** `check` is a charge that is not kept. */
-  kind: 'charge' | 'check' | 'set' | 'refund';
-  limits: Limit[];
-  amounts: number[];
-  /** For a refund: the counters that its charge left. */
+export interface Entry extends Spend {
+  /** `check` is a charge that is not kept. `adjust` adds or takes away, whatever the limit. */
+  kind: 'charge' | 'check' | 'set' | 'adjust';
+  /** For the adjustment of a charge: the counters that it left. It applies only while their periods last. */
   charged?: Counter[];
   /** Afterwards: each limit's counter. */
   counters: Counter[];
@@ -33,9 +32,8 @@ export function enter(counters: Counter[], entry: Entry, now: number): boolean {
       // Through the strategy and from a blank counter, so that its own data agrees with the count.
       acquire(limit, counter, Math.max(limit.maxCount, cost), cost, now);
       counter.count = cost;
-    } else if (kind === 'refund') {
-      const owed = limit.additive && before.windowKey === charged?.[index]?.windowKey;
-      if (owed) counter.count = Math.max(0, add(before.count, -cost));
+    } else if (kind === 'adjust') {
+      adjust(limit, counter, cost, charged?.[index], now);
     } else {
       if (!acquire(limit, counter, limit.maxCount, cost, now) && cost) short.push(index);
       // A strategy that takes no notice of the cost must not count a mere look.
@@ -54,6 +52,27 @@ export function enter(counters: Counter[], entry: Entry, now: number): boolean {
   });
   return true;
 }
+
+function adjust(limit: Limit, counter: Counter, delta: number, charged: Counter | undefined, now: number): void {
+  // Through the strategy first, which may open a new period.
+  const { count } = counter;
+  acquire(limit, counter, limit.maxCount, 0, now);
+  counter.count = Math.min(counter.count, count);
+  if (limit.additive) {
+    if (!charged || charged.windowKey === counter.windowKey) counter.count = Math.max(0, add(counter.count, delta));
+  } else if (delta > 0) {
+    acquire(limit, counter, Number.MAX_VALUE, delta, now);
+  } else if (!charged) {
+    // What a strategy keeps for itself we cannot take back; one that keeps only a count can be lowered by hand.
+    counter.count = Math.max(0, add(counter.count, delta));
+  }
+}
+
+const DAY_MS = 86_400_000;
+
+/** Until when counters are to be kept. A strategy's own data may reach far past its next reset. */
+export const keepUntil = (counters: Counter[]) =>
+  Math.max(...counters.map(({ resetAt = Infinity, data }) => resetAt + (data === undefined ? 1 : 367) * DAY_MS));
 
 const blank = ({ id }: Limit): Counter => ({ id, count: 0, windowKey: '' });
 

@@ -1,7 +1,8 @@
+import QuickLRU from 'quick-lru';
 import { amount, check, fail, given, listOf, recordOf, string, whole, type Check } from '../model/checks.js';
 import { REQUESTS } from '../model/info.js';
 import { PERIODS, type Calendar } from './calendar.js';
-import { periodic, periodStrategy, type QuotaStrategy } from './strategies.js';
+import { periodic, periodStrategy, type Period, type QuotaStrategy } from './strategies.js';
 
 /** One limit of a call quota. */
 export interface QuotaLimit extends Calendar {
@@ -47,47 +48,61 @@ const limitFields: Record<keyof QuotaLimit, Check> = {
 
 const oneLimit: Check = (value, name) => check(name, value, limitFields, ['strategy', 'maxCount']);
 
-export const checkQuotaLimits = recordOf((value, name) =>
-  Array.isArray(value)
-    ? value.length
-      ? listOf(oneLimit)(value, name)
-      : fail(name, 'at least one limit', 'none')
-    : oneLimit(value, name),
-);
+const oneQuota: Check = (value, name) => {
+  if (!Array.isArray(value)) return oneLimit(value, name);
+  if (!value.length) fail(name, 'at least one limit', 'none');
+  listOf(oneLimit)(value, name);
+};
 
-export function resolveQuotas(
-  quotaLimits: Record<string, QuotaLimit | QuotaLimit[]>,
-  custom: QuotaStrategy[],
-): Map<string, Limit[]> {
+export const checkQuotaLimits: Check = (value, name) => typeof value === 'function' || recordOf(oneQuota)(value, name);
+
+type Quota = QuotaLimit | QuotaLimit[];
+export type QuotaLimits = Record<string, Quota> | ((quotaKey: string) => Quota | undefined);
+
+/** Gives the limits of a quota key, and throws if it has none. */
+export function resolveQuotas(quotaLimits: QuotaLimits, custom: QuotaStrategy[]): (quotaKey: string) => Limit[] {
   const names = [...Object.keys(PERIODS), ...custom.map(({ name }) => name.toLowerCase())];
   const twice = names.find((name, index) => names.indexOf(name) < index);
   if (twice) fail('each name in quotaStrategies', 'unique', twice);
 
-  return new Map(
-    Object.entries(quotaLimits).map(([quotaKey, declared]) => {
-      const ids: string[] = [];
-      const limits = [declared].flat().map((each): Limit => {
-        const limit = given(each);
-        const { maxCount, unit = REQUESTS } = limit;
-        const name = limit.strategy.toLowerCase();
-        if (!names.includes(name))
-          fail(`quotaLimits["${quotaKey}"].strategy`, `one of ${names.join(', ')}`, limit.strategy);
-        const strategy =
-          custom.find((each) => each.name.toLowerCase() === name) ??
-          periodStrategy(name, (now) => PERIODS[name]!(limit, now));
-        let id = `${name}:${unit}`;
-        while (ids.includes(id)) id += '+';
-        ids.push(id);
-        return {
-          id,
-          strategy,
-          additive: periodic.has(strategy),
-          maxCount,
-          unit,
-          waits: limit.whenExhausted === 'wait',
-        };
-      });
-      return [quotaKey, limits];
-    }),
-  );
+  // Tenants on one plan share its limits, which are checked once.
+  const plans = new QuickLRU<string, Limit[]>({ maxSize: 1000 });
+  function resolve(quota: Quota, name: string): Limit[] {
+    const text = JSON.stringify(quota);
+    if (!plans.has(text)) {
+      oneQuota(quota, name);
+      plans.set(text, limitsOf(quota, name, names, custom));
+    }
+    return plans.get(text)!;
+  }
+
+  if (typeof quotaLimits === 'function') {
+    return (quotaKey) => resolve(quotaLimits(quotaKey) ?? fail('quotaKey', 'one that quotaLimits() has limits for', quotaKey), `quotaLimits("${quotaKey}")`);
+  }
+  const known = new Map(Object.entries(quotaLimits).map(([quotaKey, quota]) => [quotaKey, resolve(quota, `quotaLimits["${quotaKey}"]`)]));
+  return (quotaKey) => known.get(quotaKey) ?? fail('quotaKey', `a key of quotaLimits (${[...known.keys()].slice(0, 20).join(', ')})`, quotaKey);
+}
+
+function limitsOf(quota: Quota, label: string, names: string[], custom: QuotaStrategy[]): Limit[] {
+  const ids: string[] = [];
+  return [quota].flat().map((each) => {
+    const limit = given(each);
+    const { maxCount, unit = REQUESTS } = limit;
+    const name = limit.strategy.toLowerCase();
+    if (!names.includes(name)) fail(`${label}.strategy`, `one of ${names.join(', ')}`, limit.strategy);
+    const strategy = custom.find((each) => each.name.toLowerCase() === name) ?? periodStrategy(name, calendarOf(name, limit));
+    let id = `${name}:${unit}`;
+    while (ids.includes(id)) id += '+';
+    ids.push(id);
+    return { id, strategy, additive: periodic.has(strategy), maxCount, unit, waits: limit.whenExhausted === 'wait' };
+  });
+}
+
+/** Every new tenant asks for the present period, and working it out in a time zone is slow. */
+function calendarOf(name: string, calendar: Calendar): (now: number) => Period {
+  let last: { from: number; period: Period } | undefined;
+  return (now) => {
+    if (!last || now < last.from || now >= Number(last.period.resetAt)) last = { from: now, period: PERIODS[name]!(calendar, now) };
+    return last.period;
+  };
 }

@@ -38,17 +38,21 @@ export function limitUsage({ limits, counters }: Entry, index: number): LimitUsa
   };
 }
 
-export function usageOf(entry: Entry): QuotaUsage {
-  const limits = entry.limits.map((_, index) => limitUsage(entry, index));
+export function usageOf(entries: Entry[]): QuotaUsage {
+  const limits = entries.flatMap((entry) => entry.limits.map((_, index) => limitUsage(entry, index)));
   const { strategy, unit, used, maxCount, remaining, resetAt } = tightest(limits, (limit) => limit.maxCount)!;
   return { strategy, unit, used, maxCount, remaining, resetAt, limits };
 }
 
-/** The error for a refused entry. It names the limit that stays shut the longest. */
-export function exceeded(quotaKey: string, entry: Entry): QuotaExceededError {
+/** Whether another entry like this one would be denied. */
+export const isEmptied = ({ limits, counters, amounts }: Entry) =>
+  limits.some(({ maxCount }, index) => amounts[index]! > 0 && counters[index]!.count + amounts[index]! > maxCount);
+
+/** The error for a denied entry. It names the limit that stays shut the longest. */
+export function exceeded(entry: Entry): QuotaExceededError {
   const resetOf = (index: number) => entry.counters[index]!.resetAt ?? Infinity;
   return new QuotaExceededError({
-    quotaKey,
+    quotaKey: entry.quotaKey,
     ...limitUsage(
       entry,
       entry.short.reduce((a, b) => (resetOf(b) > resetOf(a) ? b : a)),
@@ -56,7 +60,7 @@ export function exceeded(quotaKey: string, entry: Entry): QuotaExceededError {
   });
 }
 
-/** When to try a refused entry again, if each limit that refused it has calls wait, and can ever cover it. */
+/** When to try a denied entry again, if each limit that denied it has calls wait, and can ever cover it. */
 export function retryTime({ limits, amounts, counters, short }: Entry): number | undefined {
   const resets = short.map(
     (index) =>

@@ -1,22 +1,30 @@
 import TinyQueue from 'tinyqueue';
+import type { Hold } from '../pacing/hold.js';
 
-export interface Queued {
+/** A call's place: higher priority first, then the groups in turn, then first come. */
+export interface Rank {
   priority: number;
-  /** Its place in the order of arrival. */
+  /** Each group has one call in each round. */
+  round: number;
   order: number;
+}
+
+interface Queued extends Rank {
   /** It has left the queue, but may still be in a heap. */
   gone: boolean;
 }
 
-export const byRank = (a: Queued, b: Queued) =>
-  a.priority === b.priority ? a.order - b.order : a.priority > b.priority ? -1 : 1;
+export const byRank = (a: Rank, b: Rank) =>
+  a.priority === b.priority ? a.round - b.round || a.order - b.order : a.priority > b.priority ? -1 : 1;
 
-/** Calls that wait on the same budgets: higher priority first, then first come. */
+/** Calls that wait on the same limits, by rank. */
 export class Lane<T extends Queued> {
   #heap = new TinyQueue<T>([], byRank);
   size = 0;
   /** Those that have not yet heard that they are being throttled. */
   readonly untold = new Set<T>();
+  /** What its key last held it for, and when. */
+  held?: { hold: Hold; at: number };
 
   add(item: T): void {
     this.#heap.push(item);
@@ -36,6 +44,10 @@ export class Lane<T extends Queued> {
   remove(item: T): void {
     item.gone = true;
     this.untold.delete(item);
-    if (--this.size * 2 + 64 < this.#heap.length) this.#heap = new TinyQueue(this.all(), byRank);
+    if (--this.size * 2 + 64 < this.#heap.length) this.sort();
+  }
+
+  sort(): void {
+    this.#heap = new TinyQueue(this.all(), byRank);
   }
 }

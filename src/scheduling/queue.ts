@@ -1,31 +1,63 @@
 import TinyQueue from 'tinyqueue';
-import { Alarm } from '../util/alarm.js';
 import { PENDING, type Hold } from '../pacing/hold.js';
-import type { Job, Waiter } from './job.js';
-import type { Key } from './keys.js';
-import { byRank, Lane } from './lane.js';
-import type { Slot } from './slot.js';
+import { Alarm } from '../util/alarm.js';
+import type { Job } from './job.js';
+import type { Key } from './key.js';
+import { byRank, Lane, type Rank } from './lane.js';
+import type { Permit } from './permit.js';
+import { Rounds } from './rounds.js';
+
+/** One spell of a job in the queue. It ends with a permit, a hold for the caller to hear of, or a recall. */
+export interface Waiter extends Rank {
+  job: Job;
+  lane: Lane<Waiter>;
+  gone: boolean;
+  /** It is in the heap of those to be looked at. */
+  listed: boolean;
+  result: Promise<Permit | Hold | 'recalled'>;
+  resolve(result: Permit | Hold | 'recalled'): void;
+  reject(error: unknown): void;
+}
+
+/** The calls that wait on one key. */
+interface Line {
+  lanes: Map<string, Lane<Waiter>>;
+  size: number;
+  /** The holds met in this pass, by the limit that is short. */
+  short: Map<string, Hold>;
+  alarm: Alarm;
+}
 
 /** The decisions that the queue asks for. */
 export interface Judge {
-  /** What holds this job at its key. It may throw, to reject the job. */
-  keyHold(job: Job, now: number): Hold | undefined;
+  /** What holds this job at its key, among `backlog` that wait there. It may throw, to reject the job. */
+  keyHold(job: Job, backlog: number, short: Map<string, Hold>, now: number): Hold | undefined;
   /** What holds it at the limiter, and so holds every job. */
   limiterHold(job: Job, now: number): Hold | undefined;
-  /** Hears what the limiter holds the waiting jobs for, or that it holds none. */
-  heldByLimiter(hold: Hold | undefined): void;
-  refusal(job: Job, hold: Hold, now: number): Error | undefined;
-  take(job: Job, now: number): Slot;
+  /** Hears what a key's jobs wait for, or with no key what all do; or that they no longer wait. */
+  held(key: Key | undefined, hold: Hold | undefined, job?: Job): void;
+  rejection(job: Job, hold: Hold, now: number): Error | undefined;
+  /** Whether the job would go to find out if a pause is over. */
+  wouldProbe(job: Job): boolean;
+  take(job: Job, backlog: number, now: number): Permit;
 }
+
+/** Timers stand still while the machine sleeps, so a long wait is looked at now and then. */
+const lookAgainMs = ({ recheckMs }: Hold) => Math.min(recheckMs, Math.max(5000, recheckMs / 200));
 
 /**
  * The waiting jobs. Each waits in a lane of its key, and only the first of a lane is ever looked at,
  * so a blocked lane holds up no other and the work per job does not grow with the backlog.
  */
 export class Queue {
+  readonly lines = new Map<Key, Line>();
+  /** What the limiter holds every job for, and since when. */
+  held?: { hold: Hold; at: number };
   /** The firsts of the lanes that are not known to be blocked. */
-  readonly #ready = new TinyQueue<Waiter>([], byRank);
+  #ready = new TinyQueue<Waiter>([], byRank);
   readonly #untoldLanes = new Set<Lane<Waiter>>();
+  readonly #byQuota = new Map<string, Set<Waiter>>();
+  readonly #rounds = new Rounds();
   readonly #alarm = new Alarm(() => this.wake());
   readonly #judge: Judge;
   #draining = false;
@@ -36,25 +68,23 @@ export class Queue {
 
   /** Whether a job of this key would have anyone ahead of it. */
   hasLine(key: Key): boolean {
-    return key.line !== undefined || this.#ready.length > 0;
+    return this.lines.has(key) || this.#ready.length > 0;
   }
 
   add(job: Job): Waiter {
-    const { key, priority, order } = job;
-    const { lanes } = (key.line ??= {
-      lanes: new Map<string, Lane<Waiter>>(),
-      held: new Map(),
-      alarm: new Alarm(() => this.wake(key)),
-    });
-    const lane = lanes.get(laneName(job)) ?? new Lane<Waiter>();
-    lanes.set(laneName(job), lane);
+    const { key } = job;
+    const line: Line = this.lines.get(key) ?? { lanes: new Map(), size: 0, short: new Map(), alarm: new Alarm(() => this.wake(key)) };
+    const lane = line.lanes.get(laneName(job)) ?? new Lane<Waiter>();
+    this.lines.set(key, line);
+    line.lanes.set(laneName(job), lane);
+    line.size++;
+    this.#rounds.join(job, lane.first()?.job);
 
-    const waiter = { job, lane, priority, order, gone: false, listed: false } as Waiter;
-    waiter.turn = new Promise((resolve, reject) => {
-      waiter.resolve = resolve;
-      waiter.reject = reject;
-    });
+    const { priority, round, order } = job;
+    const waiter = { job, lane, priority, round, order, gone: false, listed: false } as Waiter;
+    waiter.result = new Promise((resolve, reject) => Object.assign(waiter, { resolve, reject }));
     lane.add(waiter);
+    for (const quotaKey of job.quotaKeys) this.#byQuota.set(quotaKey, (this.#byQuota.get(quotaKey) ?? new Set()).add(waiter));
     if (job.untold || job.maxWaitMs < Infinity) {
       lane.untold.add(waiter);
       this.#untoldLanes.add(lane);
@@ -69,33 +99,51 @@ export class Queue {
     this.wake(waiter.job.key);
   }
 
-  /** Sends a key's jobs that will charge this quota back to their callers, unless they wait for its reset already. */
-  recall(key: Key, quotaKey: string): void {
-    for (const lane of key.line?.lanes.values() ?? []) {
-      if (lane.first()!.job.awaitsQuota) continue;
-      for (const waiter of lane.all().filter(({ job }) => job.quotaKey === quotaKey)) {
-        this.#dismiss(waiter);
-        waiter.resolve('recalled');
-      }
+  /** Sends waiters back to their callers, who look at them afresh. */
+  recall(waiters: Waiter[]): void {
+    for (const waiter of waiters) {
+      this.#dismiss(waiter);
+      waiter.resolve('recalled');
     }
-    this.wake(key);
+    for (const key of new Set(waiters.map(({ job }) => job.key))) this.wake(key);
+  }
+
+  /** Moves a waiting job to the place that its new priority gives it. */
+  requeue(job: Job): void {
+    const lane = this.lines.get(job.key)?.lanes.get(laneName(job));
+    const waiter = lane?.all().find((waiter) => waiter.job === job);
+    if (!waiter) return;
+    waiter.priority = job.priority;
+    lane!.sort();
+    // The heap of the ready ones may hold it under its old rank.
+    this.#ready = new TinyQueue(this.#ready.data, byRank);
+    this.wake(job.key);
+  }
+
+  waitingOn(key: Key): Waiter[] {
+    return [...(this.lines.get(key)?.lanes.values() ?? [])].flatMap((lane) => lane.all());
+  }
+
+  charging(quotaKey: string): Waiter[] {
+    return [...(this.#byQuota.get(quotaKey) ?? [])];
   }
 
   /** Looks again at a key whose facts have changed, and at whatever the limiter was holding. */
   wake(key?: Key): void {
-    if (key?.line) {
-      key.line.held.clear();
-      for (const lane of key.line.lanes.values()) this.#list(lane);
+    const line = key && this.lines.get(key);
+    if (line) {
+      line.short.clear();
+      for (const lane of line.lanes.values()) this.#list(lane);
     }
     // A user's algorithm may make a request of its own while it is asked.
     if (this.#draining) return;
     this.#draining = true;
-    const now = this.#ready.length && performance.now();
-    while (this.#ready.length && this.#step(now));
+    while (this.#ready.length && this.#step(performance.now()));
     this.#draining = false;
-    if (this.#ready.length) return;
+    if (this.#ready.length || !this.held) return;
+    this.held = undefined;
     this.#alarm.clear();
-    this.#judge.heldByLimiter(undefined);
+    this.#judge.held(undefined, undefined);
   }
 
   /** Deals with the best of the ready waiters. False if the limiter holds it, and so all of them. */
@@ -104,29 +152,33 @@ export class Queue {
     const { job, lane } = waiter;
     waiter.listed = false;
     if (lane.first() !== waiter) return true;
+    const line = this.lines.get(job.key)!;
 
     try {
-      const own = this.#judge.keyHold(job, now);
+      const own = this.#judge.keyHold(job, line.size, line.short, now);
       const hold = own ?? this.#judge.limiterHold(job, now);
-      const refusal = hold && this.#judge.refusal(job, hold, now);
-      if (refusal) throw refusal;
+      const rejection = hold && this.#judge.rejection(job, hold, now);
+      if (rejection) throw rejection;
 
+      lane.held = own && { hold: own, at: now };
       if (own) {
-        const { held, alarm } = job.key.line!;
-        if (own.id) held.set(own.id, own);
-        alarm.set(own.recheckMs);
-        job.key.gate.watch?.(own);
+        if (own.id) line.short.set(own.id, own);
+        line.alarm.set(lookAgainMs(own));
+        this.#judge.held(job.key, own, job);
         this.#tell(lane, own, now);
       } else if (hold) {
-        this.#alarm.set(hold.recheckMs);
-        this.#judge.heldByLimiter(hold);
+        this.held = { hold, at: now };
+        this.#alarm.set(lookAgainMs(hold));
+        this.#judge.held(undefined, hold, job);
         this.#list(lane);
         if (hold.reason !== PENDING) for (const lane of this.#untoldLanes) this.#tell(lane, hold, now);
         return waiter.gone;
       } else {
-        const slot = this.#judge.take(job, now);
-        this.#dismiss(waiter);
-        waiter.resolve(slot);
+        const chosen = job.refusals && this.#judge.wouldProbe(job) ? this.#leastRefused(waiter, line, now) : waiter;
+        const permit = this.#judge.take(chosen.job, line.size, now);
+        this.#dismiss(chosen, true);
+        this.#list(lane);
+        chosen.resolve(permit);
       }
     } catch (error) {
       this.#dismiss(waiter);
@@ -135,14 +187,22 @@ export class Queue {
     return true;
   }
 
-  /** All in a lane wait at least as long as its first. Each is told so once, or refused if that is too long for it. */
+  /** Probes rotate, so that one call which is always refused does not speak for the rest. */
+  #leastRefused(first: Waiter, line: Line, now: number): Waiter {
+    const order = (a: Waiter, b: Waiter) => a.job.refusals - b.job.refusals || byRank(a, b);
+    const bests = [...line.lanes.values()].map((lane) => lane.all().reduce((a, b) => (order(b, a) < 0 ? b : a)));
+    const mayGo = ({ job }: Waiter) => !(this.#judge.keyHold(job, line.size, line.short, now) ?? this.#judge.limiterHold(job, now));
+    return bests.sort(order).find(mayGo) ?? first;
+  }
+
+  /** All in a lane wait at least as long as its first. Each is told so once, or rejected if that is too long for it. */
   #tell(lane: Lane<Waiter>, hold: Hold, now: number): void {
     if (hold.reason === PENDING) return;
     for (const waiter of lane.untold) {
-      const refusal = this.#judge.refusal(waiter.job, hold, now);
-      if (!refusal && !waiter.job.untold) continue;
+      const rejection = this.#judge.rejection(waiter.job, hold, now);
+      if (!rejection && !waiter.job.untold) continue;
       this.#dismiss(waiter);
-      if (refusal) waiter.reject(refusal);
+      if (rejection) waiter.reject(rejection);
       else waiter.resolve(hold);
     }
     lane.untold.clear();
@@ -156,21 +216,26 @@ export class Queue {
     this.#ready.push(first);
   }
 
-  #dismiss(waiter: Waiter): void {
+  #dismiss(waiter: Waiter, served = false): void {
     const { job, lane } = waiter;
-    const line = job.key.line!;
+    const line = this.lines.get(job.key)!;
     lane.remove(waiter);
+    line.size--;
+    this.#rounds.leave(job, served);
+    for (const quotaKey of job.quotaKeys) {
+      const waiters = this.#byQuota.get(quotaKey)!;
+      if (waiters.delete(waiter) && !waiters.size) this.#byQuota.delete(quotaKey);
+    }
     if (lane.size) return this.#list(lane);
 
     this.#untoldLanes.delete(lane);
     line.lanes.delete(laneName(job));
-    if (line.lanes.size) return;
+    if (line.size) return;
     line.alarm.clear();
-    job.key.line = undefined;
-    job.key.gate.watch?.(undefined);
+    this.lines.delete(job.key);
+    this.#judge.held(job.key, undefined);
   }
 }
 
 /** Jobs that wait for a call quota stand apart, or they would hold up those that do not. */
-const laneName = ({ route, quotaKey, awaitsQuota }: Job) =>
-  awaitsQuota ? `${route.name} ${quotaKey}` : route.name;
+const laneName = ({ route, awaitedQuota }: Job) => (awaitedQuota === undefined ? route.name : `${route.name}\n${awaitedQuota}`);

@@ -1,9 +1,10 @@
 import { holdFor, pending, type Hold } from '../pacing/hold.js';
+import { ExpiringMap } from '../util/expiring-map.js';
 import type { Job } from './job.js';
-import type { Key } from './keys.js';
+import type { Key } from './key.js';
 
-/** A quota resets by the wall clock, which can jump while a timer sleeps. */
-const RECHECK_MS = 600_000;
+/** A wait is forgotten this long after its reset. */
+const KEEP_MS = 600_000;
 
 interface Wait {
   /** Epoch milliseconds. */
@@ -15,13 +16,20 @@ interface Wait {
 
 /** The call quotas that jobs wait for. After a reset they try one at a time, since it may have freed only one unit. */
 export class QuotaWaits {
-  readonly #waits = new Map<string | undefined, Wait>();
+  readonly #waits = new ExpiringMap<Wait>(({ resetAt, trying }) => !trying && resetAt < Date.now() - KEEP_MS);
+  readonly #wake: (key: Key) => void;
 
-  close(job: Job, resetAt: number): void {
-    job.awaitsQuota = true;
+  constructor(wake: (key: Key) => void) {
+    this.#wake = wake;
+  }
+
+  /** Has the job wait for a quota's reset before anything else. */
+  close(job: Job, quotaKey: string, resetAt: number): void {
+    if (job.awaitedQuota !== quotaKey) this.end(job);
+    job.awaitedQuota = quotaKey;
     const wait = this.#of(job) ?? { resetAt, keys: new Set() };
     wait.resetAt = resetAt;
-    this.#waits.set(job.quotaKey, wait);
+    this.#waits.set(quotaKey, wait);
   }
 
   reopen(): void {
@@ -32,7 +40,7 @@ export class QuotaWaits {
     const wait = this.#of(job);
     if (!wait) return undefined;
     const delayMs = wait.resetAt - Date.now();
-    if (delayMs > 0) return { ...holdFor('quota', delayMs), recheckMs: Math.min(delayMs, RECHECK_MS) };
+    if (delayMs > 0) return holdFor('quota', delayMs);
     if (!wait.trying) return undefined;
     wait.keys.add(job.key);
     return pending();
@@ -44,16 +52,16 @@ export class QuotaWaits {
   }
 
   /** Ends the job's try, if it has one, and wakes the keys that were waiting on it. */
-  end(job: Job, wake: (key: Key) => void): void {
+  end(job: Job): void {
     const wait = this.#of(job);
     if (wait?.trying !== job) return;
     const { keys } = wait;
     wait.trying = undefined;
     wait.keys = new Set();
-    for (const key of keys) wake(key);
+    for (const key of keys) this.#wake(key);
   }
 
   #of(job: Job): Wait | undefined {
-    return job.awaitsQuota ? this.#waits.get(job.quotaKey) : undefined;
+    return job.awaitedQuota === undefined ? undefined : this.#waits.get(job.awaitedQuota);
   }
 }

@@ -1,74 +1,52 @@
-import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
-import type { Store } from '../stores/store.js';
-import { serverHold } from '../pacing/admission.js';
-import type { Outcome } from '../pacing/flights.js';
-import { LocalGate, type Gate } from '../sharing/gate.js';
-import { CONCURRENCY, DECLARED_ID, holdFor, longer, PENDING, type Hold } from '../pacing/hold.js';
-import { queueFull, refusal, type Job, type Waiter } from './job.js';
-import { Keys, type Key } from './keys.js';
-import { Queue } from './queue.js';
+import type { Outcome } from '../model/outcome.js';
+import type { Hold } from '../pacing/hold.js';
+import { WHOLE_KEY } from '../pacing/state.js';
+import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
+import { Admission, type AdmissionSettings } from './admission.js';
+import { queueFull, rejection, type Job } from './job.js';
+import type { Key } from './key.js';
+import { Keys } from './keys.js';
+import { narrateLearning, narrateWait } from './narration.js';
+import { Permit } from './permit.js';
+import { Queue, type Waiter } from './queue.js';
 import { QuotaWaits } from './quota-waits.js';
-import { SharedGate } from '../sharing/shared-gate.js';
-import { limiterCall, Slot, type Ended } from './slot.js';
-import { softHold } from './soft-delay.js';
-import { budgetsFor, createState, type KeyState, type Rules } from '../pacing/state.js';
 
-/** The part of a limiter's settings that scheduling goes by. */
-interface Settings {
-  rules: { key: Rules; limiter: Rules };
-  throttlingAlgorithm: ThrottlingAlgorithm;
-  maxConcurrent: number;
+interface Settings extends AdmissionSettings {
   maxPauseMs: number;
   maxQueued: number;
-  store?: Store;
-  storeTimeoutMs: number;
-  onError(error: unknown): void;
 }
 
-/** A slot held for longer than this before it is used is taken anew. */
+/** A permit held for longer than this before it is used is taken anew. */
 const FRESH_MS = 20;
 
-/** Hands out slots: at once where nothing is in the way, otherwise through the queue. */
+/** Hands out permits: at once where nothing is in the way, otherwise through the queue. */
 export class Scheduler {
   readonly keys: Keys;
-  inFlight = 0;
+  readonly admission: Admission;
+  readonly quotaWaits = new QuotaWaits((key) => this.queue.wake(key));
+  readonly queue: Queue = new Queue({
+    keyHold: (job, backlog, short, now) => this.quotaWaits.hold(job) ?? this.admission.keyHold(job, backlog, short, now),
+    limiterHold: (job, now) => this.admission.limiterHold(job, now),
+    held: (key, hold, job) => this.#held(key, hold, job),
+    rejection: (job, hold, now) => rejection(job, hold, this.#settings().maxPauseMs, now),
+    wouldProbe: ({ key, route }) => [WHOLE_KEY, route.name].some((name) => key.cell.state.scopes[name]?.pause),
+    take: (job, backlog, now) => this.#take(job, backlog, now),
+  });
   #active = 0;
   #arrivals = 0;
   #producers: { below: number; resolve: () => void }[] = [];
-  readonly #quotaWaits = new QuotaWaits();
-  readonly #wake = (key: Key) => this.#queue.wake(key);
-  #limiterGate!: Gate;
-  readonly nameLimits: (name: string) => void;
+  readonly #hosts = new WeakMap<Key, string>();
   readonly #settings: () => Settings;
-  readonly #queue = new Queue({
-    keyHold: (job, now) => this.#keyHold(job, now),
-    limiterHold: (job, now) => this.limiterHold(job, now),
-    heldByLimiter: (hold) => this.#limiterGate.watch?.(hold?.reason === CONCURRENCY ? undefined : hold),
-    refusal: (job, hold, now) => refusal(job, hold, this.#settings().maxPauseMs, now),
-    take: (job, now) => this.take(job, now),
-  });
 
-  constructor(settings: () => Settings) {
+  constructor(settings: () => Settings, sharing: Sharing | undefined) {
     this.#settings = settings;
-    const { store } = settings();
-    const sharing = store && {
-      store,
-      timeoutMs: () => settings().storeTimeoutMs,
-      onError: (error: Error) => settings().onError(error),
-    };
-    const gate = (record: string, state: KeyState, wake: () => void) =>
-      sharing ? new SharedGate(record, state, sharing, wake) : new LocalGate(state);
-    this.keys = new Keys((key, state) =>
-      gate(`pace:${key}`, state, () => this.#queue.wake(this.keys.find(key))),
-    );
-    this.nameLimits = (name) =>
-      (this.#limiterGate = gate(`limits:${name}`, createState(), () => this.#queue.wake()));
-    this.nameLimits('localhost');
+    this.admission = new Admission(settings, sharing, () => this.#limitsChanged());
+    this.keys = new Keys(sharing && ((name) => new StoredCell(`pace:${name}`, sharing, () => this.#changed(this.keys.find(name)))));
   }
 
-  /** Requests that have arrived, and have no slot. */
+  /** Requests that have arrived, and have no permit. */
   get queued(): number {
-    return this.#active - this.inFlight;
+    return this.#active - this.admission.permits;
   }
 
   /** Counts a job in, and returns its place in the order of arrival. Each `arrive` needs one `leave`. */
@@ -79,139 +57,126 @@ export class Scheduler {
   }
 
   leave(job: Job): void {
-    this.#quotaWaits.end(job, this.#wake);
+    this.quotaWaits.end(job);
     job.key.active--;
     this.#active--;
     this.#callProducers();
   }
 
-  /** A slot, if the job need not wait for one. If it must and the queue is full, this throws. */
-  admit(job: Job, now: number): Slot | undefined {
-    if (
-      job.forced ||
-      !(this.#queue.hasLine(job.key) || this.#keyHold(job, now) || this.limiterHold(job, now))
-    )
-      return this.take(job, now);
+  /** A permit, if the job need not wait for one. If it must and the queue is full, this throws. */
+  admit(job: Job): Permit | undefined {
+    const now = performance.now();
+    if (job.forced || !(this.queue.hasLine(job.key) || this.#isHeld(job, now))) return this.#take(job, 1, now);
     const { maxQueued } = this.#settings();
-    if (this.queued > maxQueued) throw queueFull(maxQueued);
+    if (this.queued > maxQueued && !job.refusals) throw queueFull(maxQueued);
     return undefined;
   }
 
-  take(job: Job, now: number): Slot {
-    const { rules } = this.#settings();
-    const slot = new Slot(job, now, rules, rules.limiter.limits.length ? this.#limiterGate : undefined);
-    this.#quotaWaits.begin(job);
-    job.key.inFlight++;
-    this.inFlight++;
-    this.#callProducers();
-    return slot;
-  }
-
   wait(job: Job): Waiter {
-    this.#quotaWaits.end(job, this.#wake);
-    return this.#queue.add(job);
+    this.quotaWaits.end(job);
+    return this.queue.add(job);
   }
 
-  /** Gives up a wait, and the slot too if it came in the meantime. */
+  /** Gives up a wait, and the permit too if it came in the meantime. */
   abandon(waiter: Waiter): void {
-    if (!waiter.gone) this.#queue.remove(waiter);
-    else
-      waiter.turn.then(
-        (turn) => (turn instanceof Slot ? this.release(turn) : undefined),
-        () => {},
-      );
+    if (!waiter.gone) return this.queue.remove(waiter);
+    waiter.result.then((result) => (result instanceof Permit ? this.giveBack(result) : undefined), () => {});
   }
 
-  /** Ends a request that was sent. */
-  finish(slot: Slot, outcome: Outcome | undefined): Ended {
-    const ended = this.#close(slot, outcome, performance.now());
-    if (this.#queue.hasLine(slot.job.key)) this.#queue.wake(slot.job.key);
-    return ended;
+  /** Ends a permit. What it returns, if anything, resolves once a store has the news, and never rejects. */
+  settle(permit: Permit, outcome: Outcome | undefined, streaming = false): Promise<unknown> | undefined {
+    const { key, route } = permit.job;
+    const written = permit.settle(outcome, route, streaming);
+    if (!streaming) this.admission.permits--;
+    this.#changed(key);
+    return written;
   }
 
-  /** Gives back a slot that was not used. It never rejects, and resolves once a store has recorded it. */
-  async release(slot: Slot): Promise<void> {
-    if (slot.confirmed) await slot.confirmed;
-    await Promise.all(this.finish(slot, undefined).writes);
+  /** Frees the slot of a permit that was settled while its answer was still streaming. */
+  release(permit: Permit): void {
+    permit.release();
+    this.admission.permits--;
+    this.#changed(permit.job.key);
   }
 
-  /** A slot that is good now, in place of one that was held for a while; `undefined` if the job has to wait again. */
-  renew(slot: Slot): Slot | undefined {
-    const { job } = slot;
+  /** Ends a permit that was not used. */
+  async giveBack(permit: Permit): Promise<void> {
+    if (permit.confirmed) await permit.confirmed;
+    await this.settle(permit, undefined);
+  }
+
+  /** A permit that is good now, in place of one that was held for a while; `undefined` if the job has to wait again. */
+  renew(permit: Permit): Permit | undefined {
+    const { job, takenAt } = permit;
     const now = performance.now();
-    if (now - slot.takenAt < FRESH_MS && !job.key.gate.state.pause) return slot;
-    this.#close(slot, undefined, now);
-    const held = job.key.gate.hold(job, this.#settings().rules.key, now) ?? this.limiterHold(job, now);
-    const renewed = held ? undefined : this.take(job, now);
-    this.#queue.wake(job.key);
+    if (now - takenAt < FRESH_MS && job.key.refusedAt < takenAt) return permit;
+    void permit.settle(undefined, job.route, false);
+    this.admission.permits--;
+    const renewed = this.#isHeld(job, now) ? undefined : this.#take(job, 1, now);
+    this.#changed(job.key);
     return renewed;
   }
 
-  /** How the server's limits would throttle a job, were they enforced. */
-  advice(job: Job, now: number): Hold | undefined {
-    const { rules, throttlingAlgorithm } = this.#settings();
-    const { gate } = job.key;
-    const hold =
-      serverHold(gate.state, job, rules.key, gate.time(now)) ??
-      softHold(throttlingAlgorithm, job, rules.key, now);
-    return hold?.reason === PENDING ? undefined : hold;
+  /** Puts a waiting job ahead of all others. */
+  promote(job: Job): void {
+    job.priority = Infinity;
+    this.queue.requeue(job);
   }
 
-  /** Has the job wait for a call quota's reset before anything else. */
-  awaitQuota(job: Job, resetAt: number): void {
-    this.#quotaWaits.close(job, resetAt);
-  }
-
-  /** Hears that a job's quota has covered it. If that has `emptied` it, no other should wait on only to be refused. */
-  charged(job: Job, emptied: boolean): void {
-    this.#quotaWaits.end(job, this.#wake);
-    if (emptied && this.queued)
-      for (const key of this.keys.all()) if (key.line) this.#queue.recall(key, job.quotaKey!);
+  /** Has no job wait on for a quota that has been emptied, only to be refused in its turn. */
+  recallFor(quotaKey: string): void {
+    this.queue.recall(this.queue.charging(quotaKey).filter(({ job }) => job.awaitedQuota === undefined));
   }
 
   /** Looks at every waiting job again, after a change of options or of a quota's count. */
   reconsider(): void {
-    this.#quotaWaits.reopen();
-    for (const key of this.keys.all()) if (key.line) this.#queue.wake(key);
+    this.quotaWaits.reopen();
+    for (const key of [...this.queue.lines.keys()]) this.queue.wake(key);
   }
 
   whenQueueBelow(below: number): Promise<void> {
-    return this.queued < below
-      ? Promise.resolve()
-      : new Promise((resolve) => this.#producers.push({ below, resolve }));
+    return this.queued < below ? Promise.resolve() : new Promise((resolve) => this.#producers.push({ below, resolve }));
   }
 
-  limiterHold(job: Pick<Job, 'count' | 'amounts' | 'route'>, now: number): Hold | undefined {
-    const { rules, maxConcurrent } = this.#settings();
-    const hold = rules.limiter.limits.length
-      ? this.#limiterGate.hold(limiterCall(job), rules.limiter, now)
-      : undefined;
-    return this.inFlight < maxConcurrent ? hold : longer(hold, holdFor(CONCURRENCY, 0));
+  #isHeld(job: Job, now: number): boolean {
+    return Boolean(this.quotaWaits.hold(job) ?? this.admission.keyHold(job, 1, undefined, now) ?? this.admission.limiterHold(job, now));
   }
 
-  #keyHold(job: Job, now: number): Hold | undefined {
-    const forQuota = this.#quotaWaits.hold(job);
-    if (forQuota) return forQuota;
+  #take(job: Job, backlog: number, now: number): Permit {
+    const permit = this.admission.take(job, backlog, now);
+    this.quotaWaits.begin(job);
+    this.#callProducers();
+    return permit;
+  }
 
-    const { rules, throttlingAlgorithm } = this.#settings();
-    const { gate, line } = job.key;
-    let hold = gate.hold(job, rules.key, now);
-    // A small call may not slip past a large one that waits for the same limit in another lane.
-    if (line?.held.size) {
-      for (const { id } of [{ id: DECLARED_ID }, ...budgetsFor(gate.state, job.route)])
-        hold ??= line.held.get(id);
+  #changed(key: Key | undefined): void {
+    if (!key) return;
+    narrateLearning(key);
+    // The vendor decides how routes are named, so those of the waiting jobs are named anew.
+    const { vendor } = key.cell.state;
+    if (key.vendor !== vendor) {
+      key.vendor = vendor;
+      this.queue.recall(this.queue.waitingOn(key));
     }
-    return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, rules.key, now) : undefined);
+    if (this.queue.hasLine(key)) this.queue.wake(key);
   }
 
-  #close(slot: Slot, outcome: Outcome | undefined, now: number): Ended {
-    slot.job.key.inFlight--;
-    this.inFlight--;
-    return slot.close(outcome, this.#settings().rules, now);
+  /** A host's cell holds jobs at their keys, and the limiter's own holds them all. */
+  #limitsChanged(): void {
+    if (this.admission.isByHost) for (const key of [...this.queue.lines.keys()]) this.queue.wake(key);
+    else this.queue.wake();
+  }
+
+  #held(key: Key | undefined, hold: Hold | undefined, job?: Job): void {
+    if (hold) narrateWait(job!.key, hold);
+    if (!key) return this.admission.wholeCell.watch?.(hold?.local ? undefined : hold);
+    if (job) this.#hosts.set(key, job.host);
+    key.cell.watch?.(hold);
+    const host = this.#hosts.get(key);
+    if (host !== undefined) this.admission.hostCell(host)?.watch?.(hold);
   }
 
   #callProducers(): void {
-    if (this.#producers.length)
-      this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
+    if (this.#producers.length) this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
   }
 }

@@ -1,27 +1,26 @@
 import { CONCURRENT } from '../model/info.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
-import { isDue, project } from '../pacing/budget.js';
+import { isMute, levelOf, project } from '../pacing/budget/budget.js';
+import { windowLevel } from '../pacing/budget/window.js';
 import { holdFor, longer, type Hold } from '../pacing/hold.js';
+import { budgetsFor } from '../pacing/state.js';
 import type { Job } from './job.js';
-import { budgetsFor, costInFlight, flightsOn, type Rules } from '../pacing/state.js';
 
 /** The longest delay that the algorithm puts on a job which admission would let go. */
-export function softHold(
-  algorithm: ThrottlingAlgorithm,
-  job: Job,
-  rules: Rules,
-  monotonicNow: number,
-): Hold | undefined {
-  const { gate } = job.key;
-  const now = gate.time(monotonicNow);
+export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow: number): Hold | undefined {
+  const { cell } = job.key;
+  const now = cell.time(monotonicNow);
   let hold: Hold | undefined;
-  for (const budget of budgetsFor(gate.state, job.route)) {
-    if (budget.info.quotaUnit === CONCURRENT || isDue(budget, job, now, rules.maxPauseMs)) continue;
-    const info = project(budget, costInFlight(budget, flightsOn(gate.state, budget)), now);
-    const result = algorithm.evaluate(info, job.context);
-    if (!(result.delayMs > 0)) continue;
-    const left = result.delayMs - (result.sinceLastSend ? now - budget.sentAt : monotonicNow - job.arrivedAt);
-    if (left > 0) hold = longer(hold, holdFor(result.reason ?? 'algorithm', left, info));
+  for (const budget of budgetsFor(cell.state, job.route)) {
+    // A call that goes though nothing is left goes because the report is out of date.
+    const outdated = !budget.flow && (now >= (budget.resetAt ?? Infinity) || levelOf(budget, now) < 1);
+    if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
+    // While answers are slow, the reports know nothing of what has come back since.
+    const stale = !budget.flow && budget.newest.sequence < budget.sent && now >= budget.rivalsUntil;
+    const rateLimitInfo = project(stale ? { ...budget, left: Math.max(budget.left, Math.min(budget.said, windowLevel(budget, now))) } : budget, now);
+    const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(rateLimitInfo, job.context);
+    const leftMs = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - job.arrivedAt);
+    if (delayMs > 0 && leftMs > 0) hold = longer(hold, holdFor(reason, leftMs, { rateLimitInfo }));
   }
   return hold;
 }

@@ -1,83 +1,94 @@
-import { StoreError } from '../model/errors.js';
-import { Alarm } from '../util/alarm.js';
+import { StoreError, StoreTimeout } from '../model/errors.js';
 import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
+import { Alarm, sleep } from '../util/alarm.js';
 
-export interface BatchHandler<Job> {
-  /** Decides the write for a batch, and leaves each job's result on the job. It may run again. */
-  change(jobs: Job[], record: StoreRecord | undefined, now: number): StoreWrite | undefined;
-  /** Called once for each batch, before the next begins. */
-  done(jobs: Job[], error?: StoreError): void;
+/** Since when a store has done nothing but fail. */
+export interface Outage {
+  since?: number;
 }
 
-interface Batch<Job> {
-  jobs: Job[];
+export interface BatchHandler<Item> {
+  /** Decides the write for a batch, and leaves each item's result on the item. It may run again. */
+  change(items: Item[], record: StoreRecord | undefined, now: number): StoreWrite | undefined;
+  /** Called once for each batch, before the next begins. */
+  done(items: Item[], error?: StoreError): void;
+  /** If set, a batch is tried again until the outage has lasted the timeout. */
+  retries?: { outage: Outage; before(items: Item[], cause: unknown): void };
+}
+
+interface Batch<Item> {
+  items: Item[];
   /** It has succeeded or failed, and may not reach the store any more. */
   over: boolean;
-  done?: Promise<void> | void;
+  /** The record could not be read, which trying again will not mend. */
+  unreadable?: boolean;
+  done?: Promise<void>;
 }
 
-/** Sends the jobs for one record to the store together, with one call in flight. */
-export class Batcher<Job> {
+const RETRY_MS = 50;
+
+/** Sends the items for one record to the store together, with one call in flight. */
+export class Batcher<Item> {
   readonly #store: Store;
   readonly #key: string;
-  readonly #handler: BatchHandler<Job>;
-  /** The batch that jobs can still join, which it is until the store first asks for its change. */
-  #open?: Batch<Job>;
-  #last?: Batch<Job>;
+  readonly #handler: BatchHandler<Item>;
+  /** The batch that items can still join, which it is until the store first asks for its change. */
+  #open?: Batch<Item>;
+  #last?: Promise<void>;
 
-  constructor(store: Store, key: string, handler: BatchHandler<Job>) {
+  constructor(store: Store, key: string, handler: BatchHandler<Item>) {
     this.#store = store;
     this.#key = key;
     this.#handler = handler;
   }
 
-  /**
-   * Returns a promise unless the store has answered already. It never rejects: the handler hears of
-   * a failure, at the latest when the batch's first job has waited `timeoutMs`.
-   */
-  submit(job: Job, timeoutMs: number): Promise<void> | void {
+  /** Never rejects: the handler hears of a failure, at the latest when the batch's first item has waited `timeoutMs`. */
+  submit(item: Item, timeoutMs: number): Promise<void> {
     if (this.#open) {
-      this.#open.jobs.push(job);
-      return this.#open.done;
+      this.#open.items.push(item);
+      return this.#open.done!;
     }
-    const before = this.#last?.done;
-    const batch: Batch<Job> = (this.#open = this.#last = { jobs: [job], over: false, done: undefined });
-    const send = () =>
-      this.#store.update(this.#key, (record, now) => this.#change(batch, record, now), timeoutMs);
-
-    let sent: Promise<void> | void;
-    try {
-      sent = before ? before.then(send) : send();
-    } catch (cause) {
-      return this.#finish(batch, new StoreError(cause));
-    }
-    if (!sent) return this.#finish(batch);
-    return (batch.done = new Promise((resolve) => {
-      const end = (error?: StoreError) => {
-        alarm.clear();
-        if (!batch.over) resolve(this.#finish(batch, error));
-      };
-      // In steps, so that a blocked event loop is not taken for a dead store.
-      const alarm = new Alarm(() => end(new StoreError(late())), timeoutMs / 4).set(timeoutMs);
-      sent.then(
-        () => end(),
-        (cause) => end(new StoreError(cause)),
-      );
-    }));
+    const batch: Batch<Item> = (this.#open = { items: [item], over: false });
+    return (this.#last = batch.done =
+      new Promise((resolve) => {
+        const end = (error?: StoreError) => {
+          alarm.clear();
+          if (batch.over) return;
+          batch.over = true;
+          if (this.#open === batch) this.#open = undefined;
+          resolve(this.#handler.done(batch.items, error));
+        };
+        // In steps, so that a blocked event loop is not taken for a dead store.
+        const alarm = new Alarm(() => end(new StoreError(new StoreTimeout())), timeoutMs / 4).set(timeoutMs);
+        this.#send(batch, timeoutMs).then(
+          () => end(),
+          (cause) => end(new StoreError(cause)),
+        );
+      }));
   }
 
-  #change(batch: Batch<Job>, record: StoreRecord | undefined, now: number): StoreWrite | undefined {
-    if (batch.over) throw late();
-    if (this.#open === batch) this.#open = undefined;
-    return this.#handler.change(batch.jobs, record, now);
+  async #send(batch: Batch<Item>, timeoutMs: number): Promise<void> {
+    const { retries } = this.#handler;
+    for (await this.#last; ; await sleep(RETRY_MS)) {
+      try {
+        await this.#store.update(this.#key, (record, now) => this.#change(batch, record, now), timeoutMs);
+        if (retries) retries.outage.since = undefined;
+        return;
+      } catch (cause) {
+        if (!retries || batch.over || batch.unreadable) throw cause;
+        retries.outage.since ??= performance.now();
+        if (performance.now() - retries.outage.since > timeoutMs - 2 * RETRY_MS) throw cause;
+        retries.before(batch.items, cause);
+      }
+    }
   }
 
-  #finish(batch: Batch<Job>, error?: StoreError): void {
-    batch.over = true;
+  #change(batch: Batch<Item>, record: StoreRecord | undefined, now: number): StoreWrite | undefined {
+    if (batch.over) throw new StoreTimeout();
     if (this.#open === batch) this.#open = undefined;
-    if (this.#last === batch) this.#last = undefined;
-    this.#handler.done(batch.jobs, error);
+    batch.unreadable = true;
+    const write = this.#handler.change(batch.items, record, now);
+    batch.unreadable = false;
+    return write;
   }
 }
-
-const late = () => new Error('no answer within storeTimeoutMs');

@@ -1,14 +1,12 @@
-// The text of a stored record. docs/stores.md describes the format.
+// What all stored records have in common: JSON, with a version. docs/stores.md describes the formats.
 
-const VERSION = 1;
+export const corrupt = () => new Error('the record is corrupt');
 
-export const encode = (content: object) => JSON.stringify({ version: VERSION, ...content });
-
-/** Throws unless the text is of this format and `valid`, so that nothing is misread, or overwritten. */
-export function decode<T>(text: string, valid: (content: T) => boolean): T {
-  const { version, ...content } = JSON.parse(text) as { version: number };
-  if (version > VERSION)
-    throw new Error(`the record has format version ${version}, newer than ${VERSION}: upgrade axios-quota`);
-  if (version !== VERSION || !valid(content as T)) throw new Error('the record is corrupt');
-  return content as T;
+/** Throws unless the text is of a version up to `newest`, so that nothing is misread, or overwritten. */
+export function parseRecord(text: string, newest: number): { version: number } {
+  const record = JSON.parse(text) as { version: number };
+  const { version } = record;
+  if (version > newest) throw new Error(`the record has format version ${version}, newer than ${newest}: upgrade axios-quota`);
+  if (!(version >= 1)) throw corrupt();
+  return record;
 }

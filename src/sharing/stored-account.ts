@@ -1,125 +1,118 @@
+import { add } from '../model/cost.js';
 import { StoreError } from '../model/errors.js';
-import { Batcher } from './batcher.js';
-import { decode, encode } from './format.js';
+import { enter, keepUntil, type Counter, type Entry } from '../quota/ledger.js';
 import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
-import type { Account } from './account.js';
-import { enter, type Counter, type Entry } from '../quota/ledger.js';
+import { Batcher, type Outage } from './batcher.js';
+import { bookText, decodeBook, type Book } from './quota-format.js';
 
-const DAY_MS = 86_400_000;
-
-/** A counter less its count, which a record keeps apart. */
-type Window = Omit<Counter, 'count'>;
-
-interface Job {
+interface Item {
   entry: Entry;
   now?: number;
-  failure?: { error: unknown };
+  /** It has been part of a write, which may have reached the store. */
+  written?: boolean;
+  failure?: { error: unknown; final?: boolean };
 }
 
-function resultOf({ entry, failure }: Job): Entry {
-  if (failure) throw failure.error;
-  return entry;
-}
+/** The counters of one quota key, as a record in a store. */
+export class StoredAccount {
+  readonly #batcher: Batcher<Item>;
+  /** The book as of the last batch, and as of the batch in hand. */
+  #last?: Book;
+  #draft?: Book;
 
-/** An account whose counters are a record in a store. */
-export class StoredAccount implements Account {
-  readonly #batcher: Batcher<Job>;
-  /** The last text read, with its meaning. It changes once a period, so most charges parse nothing. */
-  #parsed: { text?: string; windows: Window[] } = { windows: [] };
-  /** The record as of the last batch, and as of the batch in hand. */
-  #last?: StoreRecord;
-  #draft?: StoreRecord;
-
-  constructor(store: Store, quotaKey: string) {
+  constructor(store: Store, quotaKey: string, outage: Outage) {
     this.#batcher = new Batcher(store, `quota:${quotaKey}`, {
-      // A store that has lost the record gets ours, so that a restart does not hand the quota out again.
-      change: (jobs, record) => this.#change(jobs, record ?? this.#last, !record),
-      done: (jobs, error) => this.#done(jobs, error),
+      change: (items, record) => this.#change(items, record),
+      done: (items, error) => this.#done(items, error),
+      retries: { outage, before: dropLowering },
     });
   }
 
-  submit(entry: Entry, timeoutMs: number): Entry | Promise<Entry> {
-    const job: Job = { entry, now: undefined, failure: undefined };
-    const sent = this.#batcher.submit(job, timeoutMs);
-    return sent ? sent.then(() => resultOf(job)) : resultOf(job);
+  async submit(entry: Entry, timeoutMs: number): Promise<Entry> {
+    const item: Item = { entry };
+    await this.#batcher.submit(item, timeoutMs);
+    if (item.failure) throw item.failure.error;
+    return entry;
   }
 
-  #change(jobs: Job[], record: StoreRecord | undefined, missing: boolean): StoreWrite | undefined {
+  #change(items: Item[], record: StoreRecord | undefined): StoreWrite | undefined {
     // One time for all the runs of a batch, or a run that straddles midnight would differ from the write.
-    const now = (jobs[0]!.now ??= Date.now());
-    const windows = this.#read(record);
-    const counters = windows.map(({ id, windowKey, resetAt, data }, index): Counter => ({
-      id,
-      count: record!.counts[index]!,
-      windowKey,
-      resetAt,
-      data,
-    }));
-    let changed = false;
-    for (const job of jobs) {
-      job.failure = undefined;
+    const now = (items[0]!.now ??= Date.now());
+    const found = record && decodeBook(record);
+    const book = restore(found, this.#last);
+    const restored = book !== found && this.#last !== undefined && book.counters.length > 0;
+    const counters = [...book.counters];
+    let { origin } = book;
+    let changed = restored;
+    for (const item of items) {
+      if (item.failure?.final) continue;
+      [item.failure, item.written] = [undefined, true];
       try {
-        if (enter(counters, job.entry, now)) changed = true;
+        if (enter(counters, item.entry, now)) changed = true;
+        if (item.entry.kind === 'set') origin = { id: origin?.id ?? newId() };
       } catch (error) {
-        // A user's strategy has failed, which is no fault of the store's or of the other jobs.
-        job.failure = { error };
+        // A user's strategy has failed, which is no fault of the store's or of the other items.
+        item.failure = { error };
       }
     }
-    this.#draft = record;
+    this.#draft = changed ? { counters, origin } : found;
     if (!changed) return undefined;
 
-    const counts: number[] = [];
-    let keepUntil = now;
-    for (const { count, resetAt, data } of counters) {
-      counts.push(count);
-      // A strategy's own data may reach far past its next reset.
-      keepUntil = Math.max(keepUntil, (resetAt ?? Infinity) + (data === undefined ? 0 : 366 * DAY_MS));
-    }
-    const ceilings = missing ? undefined : ceilingsOf(jobs, windows, counters);
-    const text = ceilings
-      ? record!.text
-      : encode({ counters: counters.map((counter) => ({ ...counter, count: undefined })) });
-    const write = { text, counts, ttlMs: keepUntil - now + DAY_MS, ceilings };
-    return (this.#draft = write);
+    const ceilings = book === found ? ceilingsOf(items, found.counters, counters) : undefined;
+    const text = ceilings ? record!.text : bookText({ counters, origin });
+    return { text, counts: counters.map(({ count }) => count), ttlMs: Math.max(0, keepUntil(counters) - now), ceilings };
   }
 
-  #read(record: StoreRecord | undefined): Window[] {
-    if (!record) return [];
-    const { text, counts } = record;
-    if (text !== this.#parsed.text) {
-      const valid = ({ counters }: { counters: Window[] }) =>
-        counters.every(({ id, resetAt }) => typeof id === 'string' && typeof (resetAt ?? 0) === 'number');
-      this.#parsed = { text, windows: decode(text, valid).counters };
-    }
-    const { windows } = this.#parsed;
-    if (counts.length !== windows.length || !counts.every((count) => Number.isFinite(count) && count >= 0))
-      throw new Error('the record is corrupt');
-    return windows;
-  }
-
-  #done(jobs: Job[], error?: StoreError): void {
+  #done(items: Item[], error?: StoreError): void {
     if (!error) this.#last = this.#draft;
     // Each gets an error of its own, since each will carry its own request's config.
-    else for (const job of jobs) job.failure = { error: new StoreError(error.cause) };
+    else for (const item of items) item.failure = { error: new StoreError(error.cause) };
   }
 }
 
+const newId = () => Math.random().toString(36).slice(2, 10);
+
+/** A store that has lost the record gets back the highest counts that any worker saw, on top of what was spent since. */
+function restore(found: Book | undefined, last: Book | undefined): Book {
+  const book = found ?? { counters: [], origin: { id: newId(), restored: {} } };
+  const { origin } = book;
+  if (!last || !origin?.restored || origin.id === last.origin?.id) return book;
+
+  const counters = [...book.counters];
+  const restored = { ...origin.restored };
+  for (const seen of last.counters) {
+    const name = `${seen.id} ${seen.windowKey}`;
+    const index = counters.findIndex(({ id }) => id === seen.id);
+    const present = counters[index];
+    const missing = seen.count - (restored[name] ?? 0);
+    if (missing <= 0 || (present && present.windowKey !== seen.windowKey && !(present.resetAt! < seen.resetAt!))) continue;
+    const since = present?.windowKey === seen.windowKey && seen.data === undefined ? present.count - (restored[name] ?? 0) : 0;
+    counters[present ? index : counters.length] = { ...seen, count: add(seen.count, Math.max(0, since)) };
+    restored[name] = seen.count;
+  }
+  return { counters, origin: { id: origin.id, restored } };
+}
+
+/** A failed write may have got through. To add twice overspends nothing, but to take away twice would. */
+function dropLowering(items: Item[], cause: unknown): void {
+  for (const item of items)
+    if (item.written && item.entry.amounts.some((amount) => amount < 0)) item.failure = { error: new StoreError(cause), final: true };
+}
+
 /** If a batch has done nothing but add within the stored periods: how high each count may go. */
-function ceilingsOf(jobs: Job[], windows: Window[], counters: Counter[]): number[] | undefined {
-  const ceilings: number[] = [];
-  for (const { entry, failure } of jobs) {
+function ceilingsOf(items: Item[], before: Counter[], after: Counter[]): number[] | undefined {
+  const samePeriods = after.every(({ windowKey, resetAt }, index) => before[index]?.windowKey === windowKey && before[index].resetAt === resetAt);
+  if (!samePeriods) return undefined;
+  const ceilings = before.map(() => Infinity);
+  for (const { entry, failure } of items) {
     if (entry.kind === 'check') continue;
     if (entry.kind !== 'charge' || entry.short.length || failure) return undefined;
     for (const { id, additive, maxCount } of entry.limits) {
-      const index = windows.findIndex((window) => window.id === id);
+      const index = before.findIndex((counter) => counter.id === id);
       if (index < 0 || !additive) return undefined;
-      const before = windows[index]!;
-      const after = counters[index]!;
-      if (before.windowKey !== after.windowKey || before.resetAt !== after.resetAt) return undefined;
-      ceilings[index] = Math.min(ceilings[index] ?? maxCount, maxCount);
+      ceilings[index] = Math.min(ceilings[index]!, maxCount);
     }
   }
-  // A count that no job has touched keeps its place, and has nothing added.
-  for (let index = 0; index < windows.length; index++) ceilings[index] ??= 0;
-  return ceilings;
+  // A count that no item has touched has nothing added.
+  return ceilings.map((ceiling) => (ceiling === Infinity ? 0 : ceiling));
 }

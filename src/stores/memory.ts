@@ -6,8 +6,8 @@ export class MemoryStore implements Store {
   readonly #records = new ExpiringMap<StoreRecord & { expiresAt: number }>(
     ({ expiresAt }) => expiresAt <= this.#now(),
   );
-  /** Set once, so that a step of the system clock moves no deadline. */
-  readonly #epoch = Date.now() - performance.now();
+  /** A clock that is set back moves no deadline. One that leaps ahead, as after the machine has slept, does. */
+  #epoch = -Infinity;
 
   update(key: string, change: StoreChange): void {
     const now = this.#now();
@@ -18,6 +18,7 @@ export class MemoryStore implements Store {
   }
 
   #now(): number {
+    this.#epoch = Math.max(this.#epoch, Date.now() - performance.now());
     return this.#epoch + performance.now();
   }
 }

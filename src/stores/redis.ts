@@ -116,6 +116,8 @@ export class RedisStore implements Store {
       if (!String((error as Error).message).includes('NOSCRIPT')) throw error;
       reply = (await this.#evaluate(false, this.#prefix + key, args)) as Reply;
     }
+    // A client may be set to give buffers for strings.
+    reply = reply.map((part) => (typeof part === 'object' && part ? String(part) : part)) as Reply;
     // Redis read its clock at some time during the call, so the offset moves no more than it has to.
     const time = Number(reply[2]);
     if (time) this.#offset = Math.min(Math.max(this.#offset, time - performance.now()), time + 1 - sentAt);

@@ -66,6 +66,7 @@ export class SqliteStore implements Store {
   }
 
   #transact(key: string, change: StoreChange): void {
+    if (!this.#sweptAt) this.#preferWal();
     this.#db.exec('BEGIN IMMEDIATE');
     try {
       const now = Date.now();
@@ -96,6 +97,11 @@ export class SqliteStore implements Store {
       }
       throw error;
     }
+  }
+
+  /** A new file is put in WAL mode here, where a lock is waited out: SQLite fails at once if several processes try it together. */
+  #preferWal(): void {
+    if (!this.#statement('SELECT 1 FROM sqlite_master LIMIT 1').get()) this.#db.exec('PRAGMA journal_mode = WAL');
   }
 
   #statement(sql: string): Statement {

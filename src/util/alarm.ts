@@ -31,8 +31,16 @@ export class Alarm {
     return this;
   }
 
+  /** Lets the process exit while the present timer is set, where timers can. */
+  unref(): this {
+    (this.#timer as { unref?(): void } | undefined)?.unref?.();
+    return this;
+  }
+
   clear(): void {
     if (this.#timer) clearTimeout(this.#timer);
     this.#timer = undefined;
   }
 }
+
+export const sleep = (ms: number) => new Promise<void>((resolve) => new Alarm(resolve).set(ms));

@@ -25,7 +25,10 @@ export function draw(
   const oneOf = (items) => items[Math.floor(random() * items.length)];
   return Array.from({ length: rounds }, () =>
     PARTS[part].map(({ server, says }) => {
-      const max = between(5, Math.min(500, maxCalls / 10));
+      const answerMs = between(50, 15_000);
+      // A cap has no window, so its "window's worth" is what it serves in a second, or at once.
+      const worth = server === CONCURRENCY ? Math.max(1, 1000 / answerMs) : 1;
+      const max = between(5, Math.min(500, maxCalls / 10 / worth));
       const demand = oneOf(demands);
       return {
         server,
@@ -33,8 +36,8 @@ export function draw(
         max,
         // A longer silence is given up on.
         windowMs: 1000 * oneOf(SECONDS.filter((seconds) => says !== 'nothing' || seconds <= 60)),
-        answerMs: between(50, 15_000),
-        calls: Math.min(maxCalls, Math.round((max * between(100, 1000)) / 10)),
+        answerMs,
+        calls: Math.min(maxCalls, Math.round((max * worth * between(100, 1000)) / 10)),
         demand,
         workers: demand === 'pool' ? between(10, 100) : Infinity,
         seed: Math.floor(random() * 2 ** 31),

@@ -1,0 +1,42 @@
+// The matrix of servers, with no options. bench/matrix.ts draws more and larger cases.
+import { attachRateLimit } from '../../src/index.js';
+import { draw } from '../support/matrix/cases.js';
+import { run, summary } from '../support/matrix/run.js';
+
+const seed = Number(process.env.SIMULATION_SEED ?? 1);
+
+async function runAll(specs) {
+  const results = [];
+  for (const spec of specs) results.push(await run(spec, attachRateLimit));
+  return results;
+}
+
+/** The bounds on the mean of the refusals and of the time, and on the worst time. */
+function expectWithin(results, [refusals, time, worst]) {
+  const found = summary(results);
+  expect(found.lost).toBe(0);
+  expect(found.refusals).toBeLessThanOrEqual(refusals);
+  expect(found.time).toBeLessThanOrEqual(time);
+  expect(found.worst).toBeLessThanOrEqual(worst);
+}
+
+test('servers that state no limit lose no call, and are soon learned', async () => {
+  expectWithin(await runAll(draw('silent', { seed, rounds: 4, maxCalls: 2500 })), [0.02, 1.12, 1.6]);
+}, 300_000);
+
+test('a penalty loses no call', async () => {
+  expect(summary(await runAll(draw('penalty', { seed, rounds: 4, maxCalls: 1000 }))).lost).toBe(0);
+}, 300_000);
+
+test('servers that state their limit run near full speed, with next to no refusals', async () => {
+  const results = await runAll(draw('stated', { seed, rounds: 3, maxCalls: 2000 }));
+  expectWithin(results, [0.005, 1.12, 2.1]);
+  const plain = results.filter(({ server }) => /^(fixed|sliding|token)/.test(server));
+  expectWithin(plain, [0.005, 1.05, 1.25]);
+}, 300_000);
+
+test('a steady stream under a stated limit does not wait, however slow the answers', async () => {
+  const specs = draw('stated', { seed, rounds: 2, maxCalls: 1000, demands: ['steady'] });
+  const results = await runAll(specs.filter(({ server }) => !server.startsWith('weighted')));
+  expect(results.filter(({ lost, waitMs }) => lost || waitMs > 1)).toEqual([]);
+}, 300_000);

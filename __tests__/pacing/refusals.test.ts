@@ -1,0 +1,278 @@
+// Servers that state no limit, and refusals of every sort, on fake time.
+import axiosRetry from 'axios-retry';
+import { github, ietf, slack } from '../../examples/servers/apis.js';
+import { fixedWindow, tokenBucket } from '../../examples/servers/limiters.js';
+import { MemoryStore } from '../../src/index.js';
+import { onFakeTime, sleep } from '../support/clock.js';
+import { job, network, ok, refuse, silent, simulate, stream } from '../support/network.js';
+
+const ROUTES = [...'abcdefghijklmnopqrst'].map((letter) => `/${letter}`);
+
+describe('a server with no limit', () => {
+  test.each([50, 200, 450])('that answers in %d ms serves a dozen calls in 3 round trips and 3,000 in 35', (ms) =>
+    onFakeTime(async () => {
+      for (const [calls, trips] of [[12, 3], [3000, 35]]) {
+        const net = network(() => ok(), { leg: () => ms / 2 });
+        const api = net.client();
+        const { seconds } = await job(calls, Infinity, (n) => api.get(`/items/${n}`));
+        expect(seconds * 1000).toBeLessThanOrEqual(trips * ms + 1);
+        expect(net.mostInFlight()).toBeLessThanOrEqual(900);
+      }
+    }),
+  );
+
+  simulate('is not sent a burst on the strength of a trickle', async () => {
+    const net = network(() => ok());
+    const api = net.client();
+    await job(500, 1, () => api.get('/items'));
+    const burst = job(200, Infinity, () => api.get('/items'));
+    await sleep(1);
+    expect(net.log.length).toBeLessThanOrEqual(510);
+    await burst;
+  });
+});
+
+describe('giving up', () => {
+  simulate('comes within seconds when the credit has run out', async () => {
+    const net = network(() => refuse({}, { error: { code: 'insufficient_quota' } }));
+    const api = net.client();
+    const { seconds, errors } = await job(1000, Infinity, () => api.post('/chat'));
+    expect([errors.length, net.log.length, seconds < 1]).toEqual([1000, 1, true]);
+    expect(errors.filter(({ response }) => response?.status === 429)).toHaveLength(1);
+    expect(errors.findLast(({ reason }) => reason)).toMatchObject({ reason: 'refused', cause: { response: { status: 429 } } });
+  });
+
+  test.each([
+    ['a bare 429', refuse(), 180, 215],
+    ['a 503 with Retry-After 120', refuse({ 'retry-after': 120 }, '', 503), 240, 245],
+  ])('on %s comes in minutes, and a mended server is used again', (_, refusal, least, most) =>
+    onFakeTime(async () => {
+      let answer = refusal;
+      const net = network(() => answer);
+      const api = net.client();
+      const { seconds, errors } = await job(1000, Infinity, () => api.get('/items'));
+      expect(seconds).toBeGreaterThanOrEqual(least);
+      expect(seconds).toBeLessThan(most);
+      expect([errors.length, errors.filter(({ response }) => response).length]).toEqual([1000, net.log.length]);
+      expect(net.log.length).toBeLessThan(25);
+
+      const sent = net.log.length;
+      await expect(api.get('/items')).rejects.toMatchObject({ reason: 'refused' });
+      await sleep(120_000);
+      const again = await job(50, Infinity, () => api.get('/items'));
+      expect([again.errors.length, again.seconds < 1, net.log.length]).toEqual([50, true, sent + 1]);
+
+      answer = ok();
+      await sleep(120_000);
+      const mended = await job(200, Infinity, () => api.get('/items'));
+      expect([mended.errors, mended.seconds < 2]).toEqual([[], true]);
+    }),
+  );
+
+  simulate('waits for two probes, however long the first pause', async () => {
+    const net = network(() => refuse({ 'retry-after': 900 }));
+    await job(3, Infinity, (_, api = (net.api ??= net.client())) => api.get('/items'));
+    expect(net.log).toHaveLength(3);
+  });
+
+  simulate('does not count refusals that a spent budget explains, until its window has passed', async () => {
+    const spent = { 'x-ratelimit-limit-hour': 100, 'x-ratelimit-remaining-hour': 0 };
+    const net = network(() => (performance.now() < 3_000_000 ? refuse(spent) : ok()));
+    expect((await net.client().get('/items')).status).toBe(200);
+  });
+
+  simulate('is not multiplied by axios-retry', async () => {
+    const attempts = async (retries) => {
+      const net = network(() => refuse());
+      const api = net.client();
+      axiosRetry(api, { retries, retryCondition: () => true });
+      const { errors, seconds } = await job(1, 1, () => api.get('/items'));
+      expect([errors[0].response.status, seconds < 215]).toEqual([429, true]);
+      return net.log.length;
+    };
+    expect(await attempts(5)).toBeLessThanOrEqual((await attempts(0)) + 1);
+  });
+
+  test.each([
+    ['first', 0, Infinity],
+    ['in the middle', 40, Infinity],
+    ['in a pool', 40, 10],
+  ])('on one call that is always refused, %s, fails it alone', (_, bad, workers) =>
+    onFakeTime(async () => {
+      const net = network(({ path }) => (path === `/items/${bad}` ? refuse() : ok()));
+      const api = net.client();
+      const { errors, seconds } = await job(1000, workers, (n) => api.get(`/items/${n}`));
+      expect(errors.map(({ config, response }) => [config.url, response.status])).toEqual([[`/items/${bad}`, 429]]);
+      expect(seconds).toBeLessThan(240);
+      expect(net.log.findLast(({ refused }) => !refused).sentAt).toBeLessThan(10_000);
+    }),
+  );
+
+  simulate('on one such call holds up no steady stream beside it', async () => {
+    const net = network(({ path }) => (path === '/items/0' ? refuse() : ok()));
+    const api = net.client();
+    const calls = await stream(150, 2000, (n) => api.get(`/items/${n}`).catch(({ response }) => response));
+    const [bad, ...good] = await Promise.all(calls);
+    expect(bad.status).toBe(429);
+    expect(good.filter(({ status, throttling }) => status !== 200 || throttling.waitedMs > 3000)).toEqual([]);
+  });
+});
+
+describe("a refusal's scope", () => {
+  simulate('is its own method, while another flows', async () => {
+    const net = network(({ path }) => (path === '/users.list' && performance.now() < 30_000 ? refuse({ 'retry-after': 30 }) : ok()));
+    const api = net.client();
+    const list = api.get('/users.list');
+    await sleep(100);
+    expect((await job(100, Infinity, () => api.post('/chat.postMessage'))).seconds).toBeLessThan(1);
+    expect((await list).throttling.attempts).toBe(2);
+  });
+
+  simulate('has each method learn its own rate', async () => {
+    const net = network(slack({ 'users.list': 20, 'chat.postMessage': 100 }, 60_000));
+    const api = net.client();
+    const [slow, fast] = await Promise.all([job(400, Infinity, () => api.get('/users.list')), job(1500, Infinity, () => api.post('/chat.postMessage'))]);
+    expect([slow.errors, fast.errors]).toEqual([[], []]);
+    expect(slow.seconds).toBeLessThan(19 * 60 * 1.15);
+    expect(fast.seconds).toBeLessThan(14 * 60 * 1.15);
+    expect(net.refusals()).toBeLessThan(60);
+  });
+
+  simulate('becomes the whole key when another route is refused too', async () => {
+    const net = network(() => (performance.now() > 5000 && performance.now() < 65_000 ? refuse({ 'retry-after': 60 }) : ok()));
+    const api = net.client();
+    await job(20, 1, (n) => api.get(ROUTES[n]));
+    await sleep(5000);
+    const first = api.get('/a');
+    await sleep(100);
+    const { errors } = await job(200, Infinity, (n) => api.get(ROUTES[n % 20]));
+    expect([(await first).status, errors, net.refusals()]).toEqual([200, [], 2]);
+  });
+
+  test.each([
+    ['window', () => fixedWindow(60, 10_000), true],
+    ['bucket', () => tokenBucket(60, 10_000), false],
+  ])('lets one %s over many routes be learned as one', (_, limiter, tells) =>
+    onFakeTime(async () => {
+      for (const routes of [3, 20]) {
+        const net = network(silent(limiter(), tells));
+        const api = net.client();
+        const { errors, seconds } = await job(1800, 30, (n) => api.get(ROUTES[n % routes]));
+        expect([errors, seconds < 290 * 1.15]).toEqual([[], true]);
+        expect(net.refusals()).toBeLessThan(1800 * 0.04);
+      }
+    }),
+  );
+
+  test.each([
+    ["GitHub's secondary limit", refuse({}, { message: 'You have exceeded a secondary rate limit.' }, 403), 60_000],
+    ["Discord's global flag", refuse({ 'retry-after': 7, 'x-ratelimit-global': 'true' }), 7000],
+  ])('is the whole key at once on %s', (_, refusal, pauseMs) =>
+    onFakeTime(async () => {
+      const net = network(() => (performance.now() < pauseMs ? refusal : ok()));
+      const api = net.client();
+      const { errors } = await job(500, Infinity, (n) => api.post(ROUTES[n % 20]));
+      expect([errors, net.refusals()]).toEqual([[], 1]);
+      expect(net.log[1].sentAt - pauseMs).toBeLessThan(100);
+    }),
+  );
+});
+
+describe('a learned rate', () => {
+  simulate('takes the place of retrying, for 30 workers on a bucket', async () => {
+    const net = network(silent(tokenBucket(20, 1000)));
+    const api = net.client();
+    const { errors, seconds } = await job(1200, 30, () => api.get('/items'));
+    expect([errors, seconds < 59 * 1.1]).toEqual([[], true]);
+    expect(net.refusals()).toBeLessThan(1200 * 0.03);
+  });
+
+  simulate('is shared through the store', async () => {
+    const net = network(silent(tokenBucket(20, 1000)));
+    const store = new MemoryStore();
+    const jobs = await Promise.all([1, 2, 3, 4].map((_, __, ___, api = net.client({ store })) => job(300, 8, () => api.get('/items'))));
+    expect(jobs.flatMap(({ errors, seconds }) => (seconds < 59 * 1.15 ? errors : seconds))).toEqual([]);
+    expect(net.refusals()).toBeLessThan(1200 * 0.03);
+  });
+
+  test.each([0, 20_000])('is no crawl after one stray 429 amid a call every 20 s, for a burst %d ms later', (laterMs) =>
+    onFakeTime(async () => {
+      let calls = 0;
+      const api = network(() => (++calls === 30 ? refuse() : ok())).client();
+      await Promise.all(await stream(29, 20_000, () => api.get('/items')));
+      await api.get('/items');
+      await sleep(laterMs);
+      expect((await job(500, Infinity, () => api.get('/items'))).seconds).toBeLessThan(laterMs ? 3 : 10);
+    }),
+  );
+
+  simulate('rises when the limit does', async () => {
+    const [before, after] = [tokenBucket(10, 1000), tokenBucket(100, 1000)];
+    const api = network(silent((now) => (performance.now() < 60_000 ? before : after)(now))).client();
+    // At the old rate this would take 1,060 s.
+    expect((await job(10_600, 50, () => api.get('/items'))).seconds).toBeLessThan(400);
+  });
+
+  simulate('recovers from a Retry-After that is four times too long', async () => {
+    const limiter = fixedWindow(50, 5000);
+    const api = network((_, now) => (limiter(now).allowed ? ok() : refuse({ 'retry-after': 20 }))).client();
+    expect((await job(5000, 30, () => api.get('/items'))).seconds).toBeLessThan(495 * 1.45);
+  });
+
+  simulate('rejects no call that fails fast', async () => {
+    let calls = 0;
+    const api = network(() => (++calls === 10 ? refuse({ 'retry-after': 5 }) : ok())).client({ maxWaitMs: 0 });
+    await job(10, 1, () => api.get('/items'));
+    await sleep(5000);
+    expect((await job(20, Infinity, () => api.get('/items'))).errors).toEqual([]);
+  });
+});
+
+describe('the ramp', () => {
+  test.each([
+    ['the first answer is a bare 304', 304, (n) => n === 0],
+    ['the first answer is a bare 404', 404, (n) => n === 0],
+    ['the first answer after a reset is a bare 304', 304, (n) => n === 60],
+    ['the first answer after a reset is a bare 404', 404, (n) => n === 60],
+    ['the first answer is from an unlimited /login', 200, (n) => n === 0],
+  ])('keeps 1,000 calls at 60 a minute from being refused when %s', (_, status, isBare) =>
+    onFakeTime(async () => {
+      const limited = ietf(60, 60_000);
+      let calls = 0;
+      const net = network((call, now) => (isBare(calls++) ? { ...ok(), status } : limited(call, now)));
+      const api = net.client();
+      if (status === 200) await api.post('/login');
+      const { seconds } = await job(1000, Infinity, (n) => api.get(`/items/${n}`));
+      expect([net.refusals(), seconds < 16 * 60 + 10]).toEqual([0, true]);
+    }),
+  );
+
+  simulate('lets the backlog of a pause leave gradually, and catch up', async () => {
+    let calls = 0;
+    const net = network(() => (++calls === 800 ? refuse({ 'retry-after': 4 }) : ok()), { service: () => 60 });
+    const api = net.client();
+    const responses = await Promise.all(await stream(12_000, 2.5, () => api.get('/items')));
+    expect(net.mostInFlight()).toBeLessThan(400);
+    expect(responses.at(-1).throttling.waitedMs).toBeLessThan(100);
+  });
+
+  simulate('stops at 100 in flight to GitHub', async () => {
+    const net = network(github({ core: 5000, search: 30 }, 3_600_000), { service: () => 800 });
+    const api = net.client();
+    await job(2000, Infinity, (n) => api.get(`/repos/a/b/issues/${n}`));
+    expect(net.mostInFlight()).toBe(100);
+  });
+
+  simulate("closes on nginx's bare 503, and one line of isRateLimited loses nothing", async () => {
+    const run = async (options?) => {
+      const bucket = tokenBucket(20, 2000);
+      const net = network((_, now) => (bucket(now).allowed ? ok() : refuse({}, '', 503)));
+      const api = net.client(options);
+      const { errors } = await job(300, Infinity, () => api.post('/items'));
+      return { lost: errors.length, beside: Math.max(...net.log.slice(100).map(({ beside }) => beside)) };
+    };
+    const plain = await run();
+    expect([plain.lost < 230, plain.beside < 4]).toEqual([true, true]);
+    expect(await run({ isRateLimited: ({ status }) => status === 503 && { resend: true } })).toMatchObject({ lost: 0 });
+  });
+});

@@ -1,0 +1,144 @@
+// One limit of the server's, as we believe it to stand.
+import { limitInfo, UNNAMED, type RateLimitInfo } from '../../model/info.js';
+import type { Log } from '../log.js';
+
+/** Each group of fields belongs to the file that is named above it. */
+export interface Budget {
+  id: string;
+
+  // reports.ts: what the server has said.
+  info: RateLimitInfo;
+  /** The quota or, if there is none, the most that was seen left. */
+  size: number;
+  /** The least that is left `at` a time, with all that we have sent taken off. Of a concurrency limit, our share. */
+  left: number;
+  at: number;
+  /** The least that a report has said is left, since one last showed a rise. */
+  said: number;
+  /** By when there is more, and until when it has refused. */
+  resetAt?: number;
+  until: number;
+  /** The report of the call that was sent last. */
+  newest: { sentAt: number; sequence: number; remaining: number; racing: number; answerMs: number };
+  /** Accepted calls in a row that have not changed the report. Absent once the budget has had a call refused. */
+  unmoved?: number;
+
+  // spending.ts: what we have sent.
+  spent: number;
+  sent: number;
+  sentAt: number;
+  log: Log;
+  /** The route on whose answer it was learned, and how many calls that had sent by then. */
+  origin?: { route: string; sent: number };
+
+  // window.ts and flow.ts: how units come back.
+  windowMs: number;
+  trial?: Trial;
+  clock?: Clock;
+  flow?: Flow;
+
+  // release.ts: the calls that go to find out.
+  /** The last test, the start of its series, and whether it is still out. */
+  test?: { at: number; since: number; out: boolean };
+  /** How many scouts have looked for a flow, and when the last did. */
+  scouted?: { count: number; at: number };
+
+  // cost.ts: what a call takes.
+  /** What the budget has fallen by over our last so many calls. */
+  drops: { amount: number; calls: number };
+  /** Until when others are taken to be spending too. */
+  rivalsUntil: number;
+  /** It says that it counts requests, but counts points. */
+  inPoints?: boolean;
+}
+
+/** A window that has yet to hold. One call tests it before more rely on it. */
+export interface Trial {
+  since: number;
+  /** The longest window that has failed, and the shortest that has held. */
+  failedMs: number;
+  heldMs?: number;
+  /** What had been spent when the first call relied on it, and how much it has rightly let go since. */
+  spent?: number;
+  accepted: number;
+}
+
+/** For resets that are points in time: bounds on how far the server's clock is ahead of ours, and the furthest reset seen. */
+export interface Clock {
+  least: number;
+  most: number;
+  reachMs: number;
+}
+
+/** Units that come back a few at a time. */
+export interface Flow {
+  /** Units a millisecond. */
+  rate: number;
+  /** Where the measurement starts: a time, what had come back by then, and the rate expected. Absent if the server states it. */
+  origin?: { at: number; total: number; rate: number };
+}
+
+/** How a budget stood just after a call was taken off it. */
+export interface Mark {
+  id: string;
+  cost: number;
+  left: number;
+  spent: number;
+  sequence: number;
+  /** Its time in the log. */
+  loggedAt: number;
+  /** What was sent before it and may reach the server after it; and the same, were the reports to lag. */
+  racing: number;
+  lagging: number;
+  /** If it relied on the window: what that said was left. */
+  expected?: number;
+  /** It went to find out whether anything had come back. */
+  test?: 'look' | 'other';
+}
+
+export const SECOND = 1000;
+/** Reports may lag this far behind the count. */
+export const LAG_MS = 250;
+
+/** A name that two reports share when they are of the same limit. Limits with no name are told apart by their size. */
+export const idOf = ({ policyName, partitionKey = '', quotaUnit, quota }: RateLimitInfo, partition = '') =>
+  `${policyName}|${partitionKey}|${quotaUnit}|${policyName === UNNAMED ? quota : ''}${partition && `@${partition}`}`;
+
+export const createBudget = (id: string, info: RateLimitInfo, now: number): Budget => ({
+  id,
+  info,
+  size: Math.max(info.quota ?? 1, info.remaining),
+  left: info.remaining,
+  at: now,
+  said: info.remaining,
+  until: 0,
+  newest: { sentAt: now, sequence: 0, remaining: info.remaining, racing: 0, answerMs: 0 },
+  unmoved: -1,
+  spent: 0,
+  sent: 0,
+  sentAt: now,
+  log: { used: 0, entries: [] },
+  windowMs: SECOND,
+  trial: { since: 0, failedMs: 0, accepted: 0 },
+  drops: { amount: 0, calls: 0 },
+  rivalsUntil: 0,
+});
+
+export const levelOf = ({ left, at, flow, size }: Budget, now: number) =>
+  flow ? Math.min(size, left + flow.rate * Math.max(0, now - at)) : left;
+
+/** An empty budget does not cover a call of unknown cost. */
+export const covers = (level: number, cost: number) => level >= cost && level > 0;
+
+/** A header that more calls have got past than it said were left, and that never moved, only looks like a limit. */
+export const isMute = ({ unmoved = 0, said, info, flow }: Budget) => unmoved > said + 1 + (flow ? 8 : 0) && !info.resetSeconds && !info.refillPerSecond;
+
+/** The budget as a report would state it at `now`, less what is in flight. */
+export function project(budget: Budget, now: number): RateLimitInfo {
+  const { info, flow, resetAt, size } = budget;
+  const remaining = Math.max(0, levelOf(budget, now));
+  const projected = limitInfo(info, flow ? Math.floor(remaining) : remaining);
+  if (flow) projected.resetSeconds = (flow.origin ? 1 - (remaining % 1) : size - remaining) / flow.rate / SECOND;
+  else if (resetAt !== undefined) projected.resetSeconds = Math.max(0, resetAt - now) / SECOND;
+  return projected;
+}

@@ -1,0 +1,80 @@
+// How a report changes what is left of a budget. Answers come in any order, and some never come.
+import type { Report, Verdict } from '../../model/outcome.js';
+import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
+import type { Call } from '../state.js';
+import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
+import { isExact, isSpent, learnCost, watchForRivals } from './cost.js';
+import { judge } from './judging.js';
+import { readClock, SHORT_WINDOW_MS } from './window.js';
+
+/** A report, with what is known of the call that brought it. */
+export interface Reading {
+  report: Report;
+  mark: Mark;
+  call: Call;
+  refusal?: Verdict;
+  sentAt: number;
+  /** The latest time at which the server can have counted the call. */
+  countedAt: number;
+}
+
+export function takeReport(budget: Budget, reading: Reading, now: number): void {
+  const { report, mark, call, refusal, sentAt, countedAt } = reading;
+  const { remaining } = report;
+  const isNewest = mark.sequence >= budget.newest.sequence;
+  budget.size = Math.max(report.quota ?? Math.max(budget.size, remaining + mark.cost), remaining);
+  [budget.left, budget.at] = [levelOf(budget, now), now];
+  readClock(budget, report, sentAt, countedAt, now);
+  const resetAt = resetOf(budget, reading);
+
+  if (isNewest && !refusal) learnCost(budget, report, mark, sentAt);
+  watchForRivals(budget, report, mark, call, now - sentAt, now);
+  judge(budget, { ...reading, resetAt, isNewest }, now);
+
+  // The report may not have seen the calls sent since, nor those that raced its own.
+  const rose = isNewest && remaining > budget.said + mark.racing;
+  const unseen = Math.max(0, budget.spent - mark.spent);
+  if (isExact(budget, call, now) && !budget.flow) {
+    // Our own count is right in whatever order answers come, so a report raises it only where it proves more.
+    budget.left = Math.max(budget.left, remaining - unseen - (rose ? mark.racing : mark.lagging));
+    if (isNewest) budget.left = Math.min(budget.left, remaining);
+  } else if (isNewest) {
+    const refilled = (budget.flow?.rate ?? 0) * (now - countedAt);
+    budget.left = Math.min(budget.size, remaining + refilled - unseen - (refusal ? 0 : mark.racing));
+  } else if (!refusal && remaining > budget.newest.remaining && mark.loggedAt > budget.newest.sentAt && budget.newest.racing >= mark.cost) {
+    // This one raced the newest, and got there first after all.
+    budget.newest.racing -= mark.cost;
+    budget.left += mark.cost;
+  }
+
+  if (sentAt > budget.newest.sentAt - CONFIRM_MS || resetAt! > now) budget.said = rose ? remaining : Math.min(budget.said, remaining);
+  if (rose || (mark.test && !refusal && covers(remaining, mark.cost))) budget.test = undefined;
+  if (budget.unmoved !== undefined) budget.unmoved = refusal ? undefined : remaining === budget.newest.remaining ? budget.unmoved + 1 : 0;
+
+  if (isNewest) {
+    // Resets are rounded up, so of one window's the earliest is the best.
+    const sameWindow = !rose && budget.resetAt! > sentAt && resetAt! - budget.resetAt! < SECOND + (countedAt - sentAt);
+    budget.resetAt = sameWindow && !budget.clock ? Math.min(budget.resetAt!, resetAt!) : resetAt;
+    budget.newest = { sentAt, sequence: mark.sequence, remaining, racing: refusal ? 0 : mark.racing, answerMs: now - sentAt };
+    budget.info = report;
+  }
+  if (refusal && isSpent(budget, report, call)) takeRefusal(budget, refusal, now);
+}
+
+/** By when the report says that there is more. A reset of 0 says nothing. */
+function resetOf({ clock, windowMs }: Budget, { report: { resetSeconds, dated }, countedAt }: Reading): number | undefined {
+  // It may have been rounded down.
+  if (dated) return dated.reset * SECOND - clock!.least + (windowMs > SHORT_WINDOW_MS ? SECOND : 0);
+  return resetSeconds ? countedAt + resetSeconds * SECOND : undefined;
+}
+
+/** Retry-After outranks the reset. Without it, a flow is tried again at growing intervals, and a window at its reset. */
+function takeRefusal(budget: Budget, { retryAfterMs }: Verdict, now: number): void {
+  const { flow, resetAt = 0, test } = budget;
+  const since = test?.since ?? now;
+  const backoffMs = Math.min(MAX_BACKOFF_MS, Math.max(LAG_MS, (now - since) / 2));
+  if (retryAfterMs) budget.resetAt = now + retryAfterMs;
+  budget.until = Math.max(budget.until, retryAfterMs ? now + retryAfterMs : Math.max(flow ? 0 : resetAt, now + backoffMs));
+  budget.left = Math.min(budget.left, budget.said);
+  budget.test = { at: test?.at ?? now, since, out: false };
+}

@@ -1,0 +1,57 @@
+// The one place that answers "may this call go?", and the steps that change the answer.
+import type { Outcome } from '../model/outcome.js';
+import { longer, type Hold } from './hold.js';
+import { budgets } from './limits/budgets.js';
+import { declared } from './limits/declared.js';
+import { learned } from './limits/learned.js';
+import { pause } from './limits/pause.js';
+import { ramp } from './limits/ramp.js';
+import { slots } from './limits/slots.js';
+import { inFlight, type Call, type KeyState, type Limit, type Rules, type Ticket } from './state.js';
+import { makeRoom } from './upkeep.js';
+
+/** In the order in which they hear of a call's end: a pause needs to know whether a budget explains the refusal. */
+const ALL: Limit[] = [budgets, ramp, learned, slots, pause, declared];
+const DECLARED: Limit[] = [slots, declared];
+
+/** Calls that leave within this time of each other are one flight. */
+const FLIGHT_GRAIN_MS = 15_000;
+
+/** Why the call has to wait, or `undefined` if it may go. */
+export function holdOf(state: KeyState, call: Call, rules: Rules, now: number): Hold | undefined {
+  let hold: Hold | undefined;
+  for (const limit of rules.paced ? ALL : DECLARED) hold = longer(hold, limit.hold(state, call, rules, now));
+  return hold;
+}
+
+/** Counts a call that is leaving. Each ticket needs one `settle`, and then one `release`. */
+export function reserve(state: KeyState, worker: string, call: Call, rules: Rules, now: number): Ticket {
+  if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
+  const beside = inFlight(state, ({ route }) => route.name === call.route.name);
+  const ticket: Ticket = { call, worker, sentAt: now, beside, besideOnKey: inFlight(state), sequence: 0, probes: undefined, marks: [], entries: [] };
+  for (const limit of rules.learns ? ALL : DECLARED) limit.reserve(state, ticket, rules, now);
+  const flight = flightOf(state, ticket);
+  if (flight) flight.count++;
+  else state.flights.push({ worker, route: call.route, at: flightTime(ticket), count: 1 });
+  return ticket;
+}
+
+/** Takes in how a call ended. With no outcome, it never reached the server. */
+export function settle(state: KeyState, ticket: Ticket, outcome: Outcome | undefined, rules: Rules, now: number): void {
+  for (const limit of rules.learns ? ALL : DECLARED) limit.settle(state, ticket, outcome, rules, now);
+}
+
+/** Takes a call out of flight, which for a stream is later than its answer. */
+export function release(state: KeyState, ticket: Ticket): void {
+  const flight = flightOf(state, ticket);
+  if (flight && !--flight.count) state.flights.splice(state.flights.indexOf(flight), 1);
+}
+
+/** About how long until the last of these calls can go. */
+export const drainMs = (state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number) =>
+  Math.max(...(rules.paced ? ALL : DECLARED).map((limit) => limit.drainMs?.(state, calls, rules, now, answerMs) ?? 0));
+
+const flightTime = ({ sentAt }: Ticket) => Math.floor(sentAt / FLIGHT_GRAIN_MS) * FLIGHT_GRAIN_MS;
+
+const flightOf = ({ flights }: KeyState, ticket: Ticket) =>
+  flights.find(({ worker, route, at }) => at === flightTime(ticket) && worker === ticket.worker && route.name === ticket.call.route.name);

@@ -1,0 +1,149 @@
+// The limits that the server states. `../budget` has how each is believed to stand; this applies them to calls.
+import { vendorNamed } from '../../headers/vendors.js';
+import { sum } from '../../model/cost.js';
+import { CONCURRENT } from '../../model/info.js';
+import type { Outcome, Report } from '../../model/outcome.js';
+import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
+import { costOf, isExact, isSpent, statedCost } from '../budget/cost.js';
+import { noteRelease, releaseOf, type Context } from '../budget/release.js';
+import { takeReport } from '../budget/reports.js';
+import { catchUp, confirm, lateMark, refund, spend } from '../budget/spending.js';
+import { freeAt } from '../budget/window.js';
+import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
+import { drainMs } from '../log.js';
+import { budgetIds, learnRoute } from '../routes.js';
+import { budgetsFor, inFlight, scopeOf, type Call, type KeyState, type Limit, type Rules, type Ticket } from '../state.js';
+import { dropUnusedBudgets } from '../upkeep.js';
+import { close } from './ramp.js';
+
+const MAX_FIRST_SENDS = 1000;
+
+export const budgets: Limit = {
+  hold(state, call, rules, now) {
+    let hold: Hold | undefined;
+    for (const budget of ratesFor(state, call)) hold = longer(hold, budgetHold(state, budget, call, rules, now));
+    return hold;
+  },
+
+  reserve(state, ticket, rules, now) {
+    const { call } = ticket;
+    for (const budget of ratesFor(state, call)) {
+      const release = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
+      const cost = costOf(budget, call, now);
+      const dueAt = release.by !== 'covered' && !budget.flow && isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;
+      const mark = spend(budget, cost, now, call.slackMs);
+      noteRelease(budget, mark, release, dueAt, now);
+      ticket.marks.push(mark);
+      // A window's first try goes alone, and the backlog follows gradually.
+      if (mark.test && mark.expected !== undefined && call.backlog > 1) close(scopeOf(state, call.route.name, now), now);
+      if (globalThis.T?.dbg && release.by !== 'covered' && (release.by !== 'window' || mark.test)) console.log(`[${(performance.now()/1000).toFixed(2)} ${release.by} W${budget.windowMs} ${budget.trial?'trial':''} ${budget.flow?'flow':''} left${budget.left} said${budget.said} exp${mark.expected} ${budget.rivalsUntil>now?'riv':''}]`);
+    }
+    if (state.routes[call.route.name]) return;
+    const firstSends = (scopeOf(state, call.route.name, now).firstSends ??= []);
+    if (firstSends.push(now) > MAX_FIRST_SENDS) firstSends.shift();
+  },
+
+  settle(state, ticket, outcome, _, now) {
+    const { call, marks, sentAt, answeredRoute: route = call.route } = ticket;
+    const reports = outcome?.limits.filter(({ quota }) => quota !== 0) ?? [];
+    const ids = reports.map((report) => idOf(report, route.partition));
+    for (const mark of marks) {
+      const budget = state.budgets[mark.id];
+      if (!budget) continue;
+      if (budget.test?.at === sentAt) budget.test.out = false;
+      // A call that ends with no report may have been counted, so it stays subtracted.
+      if (outcome && !outcome.refusal && (!ids.length || ids.includes(mark.id))) confirm(budget, mark, now);
+      else refund(budget, mark);
+    }
+    if (!outcome) return;
+    state.vendor = outcome.vendor ?? state.vendor;
+    reports.forEach((report, index) => read(state, ids[index]!, report, ticket, outcome, now));
+
+    // Silence means no limit only on a success, from a route that has none or that was being tested.
+    const silent = !outcome.refusal && outcome.status! < 300 && marks.every(({ test }) => test);
+    if (!ids.length && !silent) return;
+    scopeOf(state, call.route.name, now).firstSends = undefined;
+    if (learnRoute(state.routes, route, ids, reports)) dropUnusedBudgets(state);
+  },
+
+  drainMs: (state, calls, _, now) =>
+    Math.max(
+      0,
+      ...Object.values(state.budgets).map((budget) => {
+        const own = calls.filter((call) => ratesFor(state, call).includes(budget));
+        const cost = own.length && costOf(budget, sum(own), now);
+        const { flow, size, windowMs, resetAt, log } = budget;
+        const missing = cost - levelOf(budget, now);
+        if (!cost || missing <= 0) return 0;
+        if (flow) return missing / flow.rate;
+        const byLog = drainMs(log, size, windowMs, cost, now);
+        return Math.min(byLog || Infinity, Math.max(0, (resetAt ?? now + windowMs) - now) + (Math.ceil(missing / size) - 1) * windowMs);
+      }),
+    ),
+};
+
+/** The budgets that a refusal shows to be empty, and that so explain it. */
+export const spentBy = (state: KeyState, { call, answeredRoute = call.route }: Ticket, { limits }: Outcome) =>
+  limits.flatMap((report) => {
+    const budget = state.budgets[idOf(report, answeredRoute.partition)];
+    return budget && report.quotaUnit !== CONCURRENT && isSpent(budget, report, call) ? budget : [];
+  });
+
+const ratesFor = (state: KeyState, { route }: Call) =>
+  budgetsFor(state, route).filter((budget) => budget.info.quotaUnit !== CONCURRENT);
+
+const contextOf = (state: KeyState, { id }: Budget, call: Call): Context => ({
+  flying: inFlight(state, ({ route }) => budgetIds(state, route).includes(id)),
+  assumed: !state.routes[call.route.name],
+});
+
+function budgetHold(state: KeyState, budget: Budget, call: Call, rules: Rules, now: number): Hold | undefined {
+  const { id, info, resetAt, until } = budget;
+  const stated = statedCost(budget, call);
+  if (stated === 0 || isMute(budget)) return undefined;
+  if (info.quota && stated! > budget.size) {
+    // The limit may have been raised since, so now and then such a call goes to see.
+    const recent = now - Math.max(budget.at, budget.test?.at ?? 0) < 2 * MAX_BACKOFF_MS;
+    return recent ? holdFor(COST_OVER_LIMIT, Infinity, { rateLimitInfo: project(budget, now) }) : undefined;
+  }
+
+  const { at, by } = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
+  const recheckMs = at - now;
+  if (recheckMs <= 0) return undefined;
+  // A call that the budget covers, or that only waits to hear from a test, is not being throttled.
+  const cost = costOf(budget, call, now);
+  const finding = budget.test?.out && now >= until && (by === 'test' || !(resetAt! > now));
+  if (finding || (now >= until && covers(levelOf(budget, now), cost))) return { ...pending(recheckMs), id };
+  const isWord = by === 'stated' && !covers(budget.said, cost);
+  const delayMs = by === 'stated' ? Math.max(recheckMs, (until > now ? until : (resetAt ?? 0)) - now) : by === 'test' && resetAt! > now ? resetAt! - now : recheckMs;
+  return holdFor(EXHAUSTED, delayMs, { recheckMs, id, stated: isWord, rateLimitInfo: project(budget, now) });
+}
+
+function read(state: KeyState, id: string, report: Report, ticket: Ticket, outcome: Outcome, now: number): void {
+  const { call, sentAt } = ticket;
+  const { refusal } = outcome;
+  const known = state.budgets[id];
+  const budget = known ?? (state.budgets[id] = createBudget(id, report, now));
+  if (report.bucket && report.bucket === vendorNamed(state.vendor)?.pointsBucket) budget.inPoints = true;
+  if (report.quotaUnit === CONCURRENT) {
+    // The free slots, and all that may have been ours when the server looked.
+    const ours = 1 + Math.max(ticket.beside, contextOf(state, budget, call).flying - 1);
+    Object.assign(budget, { info: report, left: Math.min(report.quota ?? Infinity, report.remaining + ours) });
+    return;
+  }
+
+  if (!known) {
+    // What the first report shows as used is the most that its call can have cost. The next one outweighs it.
+    const used = Math.min(budget.size - report.remaining, report.remaining / 2);
+    if (statedCost(budget, call) === undefined) budget.drops = { amount: used / 100, calls: 1 / 100 };
+    catchUp(budget, report, ticket, scopeOf(state, call.route.name, now), costOf(budget, call, now), now);
+    budget.newest.sequence = ticket.sequence;
+  }
+  let mark = ticket.marks.find((mark) => mark.id === id);
+  if (!mark) {
+    mark = lateMark(budget, ticket, costOf(budget, call, now), now);
+    if (refusal) refund(budget, mark);
+    else confirm(budget, mark, now);
+  }
+  takeReport(budget, { report, mark, call, refusal, sentAt, countedAt: Math.min(now, mark.loggedAt) }, now);
+}

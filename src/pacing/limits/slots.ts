@@ -1,0 +1,55 @@
+// Caps on the calls in flight: declared, stated in headers, known of the vendor, or learned from refusals.
+import { vendorNamed } from '../../headers/vendors.js';
+import { CONCURRENT } from '../../model/info.js';
+import { project } from '../budget/budget.js';
+import { CONCURRENCY, holdFor, MAX_BACKOFF_MS, type Hold } from '../hold.js';
+import { budgetIds } from '../routes.js';
+import { budgetsFor, inFlight, inScope, scopeNames, WHOLE_KEY, type Call, type Flight, type KeyState, type Limit, type Rules } from '../state.js';
+import { learnedCap } from './crowd.js';
+
+/** A call that has been out for this long, and for many times the usual, may be hung. It no longer counts against a server's cap. */
+const HUNG_MS = 45_000;
+
+interface Cap {
+  max: number;
+  counts(flight: Flight): boolean;
+  more?: Partial<Hold>;
+}
+
+export const slots: Limit = {
+  hold(state, call, rules, now) {
+    const full = capsOn(state, call, rules, now).find((cap) => inFlight(state, cap.counts) + call.count > cap.max);
+    return full && holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS / 6, ...full.more });
+  },
+
+  reserve() {},
+
+  settle() {},
+
+  drainMs(state, calls, rules, now, answerMs) {
+    const count = calls.reduce((sum, call) => sum + call.count, 0);
+    const caps = calls.flatMap((call) => capsOn(state, call, rules, now));
+    return Math.max(0, ...caps.map(({ max }) => (count * answerMs) / max));
+  },
+};
+
+function capsOn(state: KeyState, call: Call, rules: Rules, now: number): Cap[] {
+  const caps: Cap[] = [];
+  for (const { unit, max } of rules.limits) if (unit === CONCURRENT) caps.push({ max, counts: () => true });
+  if (!rules.paced) return caps;
+
+  const hungMs = Math.max(HUNG_MS, 10 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0));
+  const live = ({ at }: Flight) => now - at < hungMs;
+  const known = vendorNamed(state.vendor)?.maxConcurrent;
+  if (known) caps.push({ max: known, counts: live });
+  for (const name of scopeNames(call)) {
+    const max = state.scopes[name] && learnedCap(state.scopes[name]);
+    if (max) caps.push({ max, counts: (flight) => live(flight) && inScope(name, flight.route) });
+  }
+  for (const budget of budgetsFor(state, call.route)) {
+    if (budget.info.quotaUnit !== CONCURRENT) continue;
+    const counts = (flight: Flight) => live(flight) && budgetIds(state, flight.route).includes(budget.id);
+    caps.push({ max: Math.max(1, budget.left), counts, more: { id: budget.id, rateLimitInfo: project(budget, now) } });
+  }
+  return caps;
+}

@@ -1,0 +1,39 @@
+// Keeps a state small, and says for how long it matters.
+import { levelOf } from './budget/budget.js';
+import { WHOLE_KEY, type KeyState } from './state.js';
+
+/** With a route for each channel or model there can be any number, so only the recent ones are kept. */
+const MAX_SCOPES = 512;
+
+/** Makes room for a new route, by forgetting the one that has been quiet for longest. */
+export function makeRoom(state: KeyState): void {
+  const scopes = Object.entries(state.scopes).filter(([name]) => name !== WHOLE_KEY);
+  if (scopes.length < MAX_SCOPES) return;
+  const [name] = scopes.reduce((a, b) => (b[1].activeAt < a[1].activeAt ? b : a));
+  const [shape, partition] = name.split(' @');
+  delete state.scopes[name];
+  delete state.routes[name];
+  if (partition) delete state.routes[`/${shape!.split(/[/ ]/)[1]} @${partition}`];
+  dropUnusedBudgets(state);
+}
+
+/** A server that invents a name for each answer must not grow the state. */
+export function dropUnusedBudgets({ budgets, routes }: KeyState): void {
+  const used = new Set(Object.values(routes).flat());
+  for (const id of Object.keys(budgets)) if (!used.has(id)) delete budgets[id];
+}
+
+/** Until when forgetting the key could get a call refused. Anything else is soon learned again. */
+export function bindsUntil({ scopes, logs, budgets }: KeyState, now: number): number {
+  return Math.max(
+    ...Object.values(scopes).map(({ pause }) => pause?.until ?? 0),
+    ...logs.map(({ entries, perMs }) => (entries.at(-1)?.[0] ?? -Infinity) + perMs),
+    ...Object.values(budgets).map((budget) => {
+      const { flow, size, resetAt, until, at, windowMs } = budget;
+      const level = levelOf(budget, now);
+      if (level >= Math.max(1, size / 2)) return until;
+      return Math.max(until, flow ? now + (size - level) / flow.rate : (resetAt ?? at + windowMs));
+    }),
+    0,
+  );
+}

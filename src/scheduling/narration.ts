@@ -1,0 +1,73 @@
+// `DEBUG=axios-quota`: one plain line for each thing learned and each wait. It names keys and routes, which hold no secret.
+import createDebug from 'debug';
+import { CONCURRENT } from '../model/info.js';
+import { isMute, type Budget } from '../pacing/budget/budget.js';
+import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
+import { learnedCap } from '../pacing/limits/crowd.js';
+import type { Scope } from '../pacing/state.js';
+import type { Key } from './key.js';
+
+const debug = createDebug('axios-quota');
+/** The last line said of each subject, so that only news is printed. */
+const said = new WeakMap<Key, Map<string, string>>();
+
+export function narrate(key: Key, line: string): void {
+  debug('%s: %s', key.name, line);
+}
+
+export const seconds = (ms: number) => `${Number((ms / 1000).toPrecision(ms < 100_000 ? 2 : 6))} s`;
+
+/** Such as `GET /repos/issues`. */
+export const routeLabel = (name: string) =>
+  name ? name.replace(/^(\S+) ([a-z]+)/, (_, path: string, method: string) => `${method.toUpperCase()} ${path}`) : 'every route';
+
+/** A line is news if its `gist` is. */
+function narrateNews(key: Key, subject: string, line: string | undefined, gist = line): void {
+  const lines = said.get(key) ?? new Map<string, string>();
+  said.set(key, lines);
+  if (line && lines.get(subject) !== gist) narrate(key, line);
+  if (gist) lines.set(subject, gist);
+  else lines.delete(subject);
+}
+
+export function narrateLearning(key: Key): void {
+  if (!debug.enabled) return;
+  const { budgets, scopes, vendor } = key.cell.state;
+  const now = key.cell.time(performance.now());
+  narrateNews(key, 'vendor', vendor && `the headers are those of ${vendor}`);
+  for (const budget of Object.values(budgets)) {
+    const rate = budget.flow?.rate;
+    narrateNews(key, budget.id, describeBudget(budget, now), rate ? `flows ${Math.round(Math.log2(rate))}` : undefined);
+  }
+  for (const [name, scope] of Object.entries(scopes)) {
+    const { pause, streak } = scope;
+    const why = streak?.givenUp ? 'giving up on its calls; next try in' : 'refused; pausing for';
+    narrateNews(key, `pause ${name}`, pause && `${routeLabel(name)}: ${why} ${seconds(pause.until - pause.at)}`, pause && String(pause.at));
+    const lesson = describeLesson(scope);
+    narrateNews(key, `lesson ${name}`, lesson && `${routeLabel(name)}: learned ${lesson}`);
+  }
+}
+
+/** Pauses are told as they are learned. Of other waits, each that lasts a second is told once. */
+export function narrateWait(key: Key, { reason, delayMs, rateLimitInfo }: Hold): void {
+  if (!debug.enabled || delayMs < 1000 || [PENDING, PAUSED, REFUSED].includes(reason)) return;
+  const subject = `wait ${reason} ${rateLimitInfo?.policyName}`;
+  const until = performance.now() + delayMs;
+  if (Number(said.get(key)?.get(subject)) > performance.now()) return;
+  narrateNews(key, subject, `calls wait ${seconds(delayMs)}: ${reason}${rateLimitInfo ? ` ("${rateLimitInfo.policyName}")` : ''}`, String(until));
+}
+
+function describeBudget(budget: Budget, now: number): string {
+  const { info, size, flow, windowMs, trial, rivalsUntil } = budget;
+  const limit = `limit "${info.policyName}" is ${size} ${info.quotaUnit}`;
+  if (isMute(budget)) return `${limit}, but is not enforced; ignoring it`;
+  if (info.quotaUnit === CONCURRENT) return limit;
+  if (flow) return `${limit}, refilled at about ${Number((flow.rate * 1000).toPrecision(2))} a second`;
+  const window = trial && !info.windowSeconds ? `perhaps in ${seconds(windowMs)}` : `in ${seconds(windowMs)}`;
+  return `${limit}, ${window}${now < rivalsUntil ? '; it falls faster than we spend' : ''}`;
+}
+
+function describeLesson(scope: Scope): string | undefined {
+  if (learnedCap(scope)) return `a cap of ${scope.crowd!.fewest} calls at once`;
+  return scope.pace && `a rate of ${Number((scope.pace.rate * 1000).toPrecision(3))} calls a second`;
+}

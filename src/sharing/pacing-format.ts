@@ -1,0 +1,72 @@
+// Format 2 of a pacing record: what binds, in fields that every later release reads, and hints that any may drop.
+import { add } from '../model/cost.js';
+import { limitInfo, type RateLimitInfo } from '../model/info.js';
+import { createBudget, SECOND, type Budget } from '../pacing/budget/budget.js';
+
+import { createState, scopeOf, type KeyState } from '../pacing/state.js';
+import type { SharedState, Worker } from './fleet.js';
+import { corrupt, parseRecord } from './format.js';
+import { fromFormat1, type Format1 } from './pacing-format-1.js';
+import type { PacingRecord } from './pacing-record.js';
+
+/** Raise this when the shape of anything in the hints changes. Those of another revision are learned again. */
+const HINTS_REVISION = 1;
+/** A store's clock that is this far behind the record's has been set back. */
+const STEP_BACK_MS = 10 * SECOND;
+
+interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'doubt' | 'warm'> {
+  revision: number;
+  budgets: Record<string, Partial<Budget>>;
+}
+
+/** `skew` is what the state's clock is ahead of the store's. Without `hinted`, only what binds is kept. */
+export function encodePacing(state: KeyState & { workers?: Worker[] }, now: number, skew = 0, hinted = true): string {
+  const { vendor, scopes, doubt, warm, routes, logs, flights, workers = [] } = state;
+  const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, doubt, warm, budgets: {} };
+  const record: PacingRecord = {
+    version: 2,
+    // Coarse, so that a worker that only looks has nothing to write.
+    at: Math.floor(now / SECOND) * SECOND,
+    skew: Math.round(skew),
+    pauses: Object.entries(scopes).flatMap(([scope, { pause }]) => (pause ? { scope, at: pause.at, until: pause.until } : [])),
+    budgets: Object.values(state.budgets).map(({ id, info, left, at, resetAt, until, ...rest }) => {
+      hints.budgets[id] = rest;
+      return { id, limit: limitInfo(info, info.remaining), left, at, resetAt, until };
+    }),
+    routes,
+    logs: logs.map(({ perMs, unit, entries }) => ({ perMs, unit, entries })),
+    flights,
+    workers,
+    hints: hinted ? hints : undefined,
+  };
+  return JSON.stringify(record);
+}
+
+/** Reads a record of any format so far. `now` is the time on its own clock, which never goes back. */
+export function decodePacing(text: string, storeNow: number): { state: SharedState; now: number } {
+  const parsed = parseRecord(text, 2);
+  const record = parsed.version === 1 ? fromFormat1(parsed as Format1, storeNow) : (parsed as PacingRecord);
+  const { pauses, budgets, routes, logs, flights, workers } = record;
+  if (![pauses, budgets, logs, flights, workers].every(Array.isArray) || !routes || !(record.at + record.skew >= 0)) throw corrupt();
+  const time = storeNow + record.skew;
+  const now = time < record.at - STEP_BACK_MS ? record.at + SECOND / 2 : time;
+
+  const hints = (record.hints as Hints | undefined)?.revision === HINTS_REVISION ? (record.hints as Hints) : undefined;
+  const state: SharedState = { ...createState(), routes, flights, workers };
+  if (hints) Object.assign(state, { vendor: hints.vendor, scopes: hints.scopes, doubt: hints.doubt, warm: hints.warm });
+  for (const { scope, at, until } of pauses) scopeOf(state, scope, now).pause ??= { since: at, at, until };
+  for (const { id, limit, left, at, resetAt, until } of budgets)
+    state.budgets[id] = { ...(hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at), id, info: limit, left, at, resetAt, until };
+  state.logs = logs.map((log) => ({ ...log, used: log.entries.reduce((sum, [, amount]) => add(sum, amount), 0) }));
+  return { state, now };
+}
+
+/** A budget of which only the limit and what was left are known. All that was spent is taken to have been spent last. */
+function unhinted(id: string, limit: RateLimitInfo, left: number, at: number): Budget {
+  const budget = createBudget(id, limit, at);
+  const used = Math.max(0, budget.size - left);
+  budget.log = { used, entries: [[at, used]] };
+  budget.windowMs = Math.max(SECOND, (limit.windowSeconds ?? limit.resetSeconds ?? 0) * SECOND);
+  if (limit.refillPerSecond) budget.flow = { rate: limit.refillPerSecond / SECOND };
+  return budget;
+}

@@ -1,0 +1,225 @@
+import type { StoreError } from '../model/errors.js';
+import { holdOf, release, reserve, settle } from '../pacing/decide.js';
+import { pending, type Hold } from '../pacing/hold.js';
+import { createState, type Call, type Flight, type Rules, type Ticket } from '../pacing/state.js';
+import { bindsUntil } from '../pacing/upkeep.js';
+import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
+import { Alarm } from '../util/alarm.js';
+import { Batcher } from './batcher.js';
+import type { Cell, Reservation } from './cell.js';
+import { beat, countTurn, HEARTBEAT_MS, reap, rejoin, turnHold, type SharedState } from './fleet.js';
+import { Lease, LEASE_MS } from './lease.js';
+import { decodePacing, encodePacing } from './pacing-format.js';
+
+/** How often to look while a call waits on another worker's answer. */
+const POLL_MS = 10;
+/** How long a record outlives what binds in it. */
+const KEEP_MS = 60_000;
+
+type Step = (state: SharedState, now: number) => void;
+
+export interface Sharing {
+  store: Store;
+  timeoutMs(): number;
+  onError(error: StoreError): void;
+}
+
+/**
+ * A state that is in a store. Decisions are made at once on a local copy, and each step is then played
+ * again on the stored state, which has the last word. While the store fails, the copy carries on alone.
+ */
+export class StoredCell implements Cell {
+  state: SharedState = { ...createState(), workers: [] };
+  readonly #me = Math.random().toString(36).slice(2, 12);
+  readonly #sharing: Sharing;
+  readonly #onChange: () => void;
+  readonly #batcher: Batcher<Step>;
+  readonly #lease = new Lease();
+  readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(() => {})));
+  /** The state without the steps that the store has yet to answer, our flights in it, and those steps. */
+  #settled: { text: string; flights: Flight[] };
+  #unsettled: Step[] = [];
+  /** What the store's latest call came to. */
+  #draft?: { state: SharedState; text: string; spares: Ticket[] };
+  #offset = Date.now() - performance.now();
+  #syncedAt = -Infinity;
+  #mode: 'online' | 'offline' | 'rejoining' = 'online';
+  #failure?: { error: StoreError; reported: boolean };
+  #waiting = false;
+
+  constructor(key: string, sharing: Sharing, onChange: () => void) {
+    this.#settled = this.#snapshot(this.state);
+    this.#sharing = sharing;
+    this.#onChange = onChange;
+    this.#batcher = new Batcher(sharing.store, key, {
+      change: (steps, record, now) => this.#change(steps, record, now),
+      done: (steps, error) => this.#done(steps, error),
+    });
+  }
+
+  time(now: number): number {
+    return now + this.#offset;
+  }
+
+  hold(call: Call, rules: Rules, now: number): Hold | undefined {
+    if (this.#lease.covers(call, rules, this.time(now))) return undefined;
+    const hold = this.#holdOf(this.state, call, rules, this.time(now));
+    // No one is told to wait on the word of an old copy, or for room that our own spares take up.
+    return hold && (this.#isStale(now) || this.#lease.size) ? pending() : hold;
+  }
+
+  reserve(call: Call, rules: Rules, now: number, forced: boolean): Reservation {
+    const spare = this.#lease.take(call, rules, this.time(now));
+    if (spare) return { ticket: spare };
+
+    let admitted = false;
+    const reservation: Reservation = { ticket: reserve(this.state, this.#me, call, rules, this.time(now)) };
+    countTurn(this.state, this.#me, this.time(now));
+    const known = this.#failure;
+    const played = this.#play((state, now) => {
+      admitted = forced || !this.#holdOf(state, call, rules, now);
+      if (!admitted) return;
+      Object.assign(reservation.ticket, reserve(state, this.#me, call, rules, now));
+      countTurn(state, this.#me, now);
+    });
+    admitted ||= this.#mode === 'offline' && this.#failure === known;
+    reservation.confirmed = played.then(() => {
+      if (this.#failure !== known) reservation.failure = this.#failure?.error;
+      this.#report();
+      return admitted;
+    });
+    return reservation;
+  }
+
+  /** A worker that holds a lease writes behind, unless the others need to hear at once. */
+  apply(step: Step, now: number, urgent: boolean): Promise<void> | undefined {
+    const behind = !urgent && this.#lease.isBusy;
+    step(this.state, this.time(now));
+    const played = this.#play(step);
+    return behind ? undefined : played.then(() => this.#report());
+  }
+
+  watch(hold: Hold | undefined): void {
+    const announce = hold && !this.#waiting;
+    this.#waiting = Boolean(hold);
+    if (!hold) return this.#keepAlive();
+    const onOthers = !hold.delayMs && this.state.workers.some(({ id }) => id !== this.#me);
+    const soon = announce || onOthers || this.#isStale(performance.now());
+    // The jitter keeps workers from looking in step, where the same one would always be first.
+    this.#alarm.set(soon ? POLL_MS * (0.5 + Math.random()) : HEARTBEAT_MS);
+  }
+
+  #isStale(now: number): boolean {
+    return this.#mode === 'online' && now - this.#syncedAt > 1.5 * HEARTBEAT_MS;
+  }
+
+  #holdOf(state: SharedState, call: Call, rules: Rules, now: number): Hold | undefined {
+    return holdOf(state, call, rules, now) ?? turnHold(state, this.#me, call, rules, now);
+  }
+
+  /** Plays a step, already made on the copy, on the stored state. */
+  async #play(step: Step): Promise<void> {
+    if (this.#mode === 'offline') {
+      this.#carryOn();
+    } else {
+      this.#unsettled.push(step);
+      await this.#batcher.submit(step, this.#sharing.timeoutMs());
+    }
+    // Always in a later microtask, so that the scheduler is never entered from within itself.
+    await Promise.resolve();
+    this.#handBack();
+    this.#onChange();
+  }
+
+  #change(steps: Step[], record: StoreRecord | undefined, storeNow: number): StoreWrite | undefined {
+    // A store that has lost the record gets ours.
+    const { state, now } = decodePacing(record?.text ?? this.#settled.text, storeNow);
+    if (this.#mode === 'offline') return undefined;
+    this.#offset = now - performance.now();
+
+    if (this.#mode === 'rejoining') rejoin(state, decodePacing(this.#settled.text, storeNow).state);
+    // We are the authority on our own flights, which makes a lost or repeated write harmless.
+    state.flights = state.flights.filter(({ worker }) => worker !== this.#me);
+    state.flights.push(...this.#settled.flights.map((flight) => ({ ...flight })));
+    reap(state, this.#me, now);
+    for (const step of steps) step(state, now);
+    const spares = this.#lease.draw(state, this.#me, now);
+    beat(state, this.#me, this.#waiting, now);
+
+    const text = encodePacing(state, now, now - storeNow);
+    this.#draft = { state, text, spares };
+    const ttlMs = Math.max(0, bindsUntil(state, now) - now) + KEEP_MS;
+    return text === record?.text ? undefined : { text, counts: [], ttlMs };
+  }
+
+  #done(steps: Step[], error?: StoreError): void {
+    const now = (this.#syncedAt = performance.now());
+    if (this.#mode === 'offline') {
+      // That was a ping, or a batch from before the failure, whose steps the copy has taken over.
+      if (error) return;
+      this.#mode = 'rejoining';
+      this.#settled = this.#snapshot(this.state);
+    } else if (error) {
+      this.#mode = 'offline';
+      this.#failure = { error, reported: false };
+      this.#rebuild(decodePacing(this.#settled.text, this.time(now)).state, now);
+      this.#unsettled = [];
+    } else {
+      const { state, text, spares } = this.#draft!;
+      this.#mode = 'online';
+      this.#settled = this.#snapshot(state, text);
+      this.#lease.add(spares);
+      this.#unsettled.splice(0, this.#unsettled.indexOf(steps.at(-1)!) + 1);
+      this.#rebuild(state, now);
+    }
+    this.#keepAlive();
+  }
+
+  #snapshot(state: SharedState, text = encodePacing(state, this.time(performance.now()))) {
+    return { text, flights: state.flights.filter(({ worker }) => worker === this.#me).map((flight) => ({ ...flight })) };
+  }
+
+  #rebuild(settled: SharedState, now: number): void {
+    this.state = settled;
+    for (const step of this.#unsettled) step(settled, this.time(now));
+  }
+
+  /** A failure is reported when a call meets it. A write behind may fail only because the user has closed the store. */
+  #report(): void {
+    if (!this.#failure || this.#failure.reported) return;
+    this.#failure.reported = true;
+    this.#sharing.onError(this.#failure.error);
+  }
+
+  /** Returns the spares that may no longer be used, and says whether there were any. */
+  #handBack(): boolean {
+    const now = performance.now();
+    const recalled = this.#lease.recall(this.state, this.time(now));
+    if (!recalled) return false;
+    const step: Step = (state, now) => {
+      for (const spare of recalled.spares) {
+        settle(state, spare, undefined, recalled.rules, now);
+        release(state, spare);
+      }
+    };
+    step(this.state, this.time(now));
+    void this.#play(step);
+    return true;
+  }
+
+  /** Goes on without the store, and asks after it now and then. */
+  #carryOn(): void {
+    const now = performance.now();
+    reap(this.state, this.#me, this.time(now));
+    if (now - this.#syncedAt < HEARTBEAT_MS) return;
+    this.#syncedAt = Infinity;
+    void this.#batcher.submit(() => {}, this.#sharing.timeoutMs());
+  }
+
+  /** Keeps us among the living while we hold or want anything. */
+  #keepAlive(): void {
+    if (this.#lease.size) this.#alarm.set(LEASE_MS);
+    else if (this.#waiting || this.state.flights.some(({ worker }) => worker === this.#me)) this.#alarm.set(HEARTBEAT_MS);
+    else this.#alarm.clear();
+  }
+}
