@@ -12,7 +12,6 @@ import { listen } from './servers/serve.js';
 
 async function job(baseURL: string, file: string) {
   const db = new Database(file);
-  db.exec('PRAGMA journal_mode = WAL');
   const api = axios.create({ baseURL, quotaKey: 'geocoding' });
   const limiter = attachRateLimit(api, {
     store: new SqliteStore(db),

@@ -4,10 +4,7 @@ import { promisify } from 'node:util';
 import { ietf } from '../../examples/servers/apis.js';
 import { listen, serve } from '../../examples/servers/serve.js';
 import { attachRateLimit } from '../../src/index.js';
-
-const servers = [];
-const kept = async (starting) => servers[servers.push(await starting) - 1];
-afterAll(() => Promise.all(servers.map((server) => server.close())));
+import { kept } from '../support/servers.js';
 
 test("timeout is the network's, and does not count the wait", async () => {
   const { url } = await kept(serve(ietf(1, 2000)));

@@ -2,14 +2,16 @@
 import axios from 'axios';
 import { github, openai, wechat } from '../../examples/servers/apis.js';
 import { drive } from '../../examples/servers/drive.js';
+import { hasNginx, serveNginx } from '../../examples/servers/programs.js';
 import { SCENARIOS } from '../../examples/servers/scenarios.js';
 import { serve } from '../../examples/servers/serve.js';
 import { attachRateLimit } from '../../src/index.js';
+import { describeWith } from '../support/programs.js';
 
 async function against(starting, options, job) {
   const server = await starting;
   try {
-    const api = axios.create({ baseURL: server.url, validateStatus: null });
+    const api = axios.create({ baseURL: server.url });
     await job(api, attachRateLimit(api, options));
     return { calls: server.log.length, refusals: server.refusals, mostAtOnce: server.mostAtOnce };
   } finally {
@@ -43,7 +45,6 @@ test.concurrent.each([true, false])(
       drive(160, 40, (n) => {
         const body = { model: `model-${n % 2}`, tokens: 200 + ((n * 137) % 400) };
         return api.post('/v1/chat/completions', body, {
-          rateLimit: { stateKey: body.model },
           quotaCost: stated ? { tokens: body.tokens } : undefined,
         });
       });
@@ -61,4 +62,12 @@ test('declared limits hold as a server with no headers sees them', async () => {
     drive(60, Infinity, () => api.get('/message')),
   );
   expect(result).toEqual({ calls: 60, refusals: 0, mostAtOnce: 4 });
+});
+
+describeWith('nginx', hasNginx(), 'a real nginx, which states nothing', () => {
+  test('loses none of 500 calls, and refuses few', async () => {
+    const { calls, refusals } = await against(serveNginx(50, 20), {}, (api) => drive(500, 30, () => api.get('/items')));
+    expect(calls - refusals).toBe(500);
+    expect(refusals).toBeLessThan(40);
+  });
 });

@@ -9,8 +9,9 @@ const bare = (options = {}, auto?) =>
 
 describe('a budget', () => {
   test('of 2 left of 100 lets two more go before the reset', async () => {
-    const { learn, burst, sent } = harness();
-    await learn(ietf(2, 60, 100));
+    const { burst, sent } = harness({}, (_, n) => [
+      ietf(2 - n, 60 - Math.floor((performance.now() - sent[0].at) / 1000), 100),
+    ]);
     await burst(10);
     await tick(59_999);
     expect(sent).toHaveLength(3);
@@ -110,8 +111,8 @@ describe('a budget', () => {
     await learn(ietf(0, 1, 2));
     await tick(1000);
     await learn({});
-    await burst(50);
-    expect(sent).toHaveLength(52);
+    await burst(8);
+    expect(sent).toHaveLength(10);
   });
 });
 
@@ -120,8 +121,8 @@ describe('probing', () => {
     const { burst, sent } = bare();
     await burst(20);
     expect(sent).toHaveLength(1);
-    await sent[0].answer(ietf(9, 60, 10));
-    expect(sent).toHaveLength(10);
+    await sent[0].answer(ietf(99, 60, 100));
+    expect(sent).toHaveLength(9);
   });
 
   test('sends coldStartBurst at first', async () => {
@@ -130,12 +131,14 @@ describe('probing', () => {
     expect(sent).toHaveLength(4);
   });
 
-  test('never waits again on a key that sends no limits', async () => {
+  test.each([
+    ['0.3 of a call', {}, 19],
+    ['a whole call under a stated budget', ietf(900, 60), 25],
+  ])('lets each answer add %s to the eight that follow the first', async (_, headers, total) => {
     const { burst, sent } = bare();
-    await burst(20);
-    await sent[0].answer();
-    await burst(20, '/other');
-    expect(sent).toHaveLength(40);
+    await burst(50);
+    for (let n = 0; n < 9; n++) await sent[n].answer(headers);
+    expect(sent).toHaveLength(total);
   });
 
   test('is not ended by a 502', async () => {
@@ -145,14 +148,13 @@ describe('probing', () => {
     expect(sent).toHaveLength(2);
   });
 
-  test('doubles every 500 ms without an answer, but never past a known quota', async () => {
+  test('opens evenly while no answer comes, but never past a known quota', async () => {
     const { learn, burst, sent } = bare();
-    await learn(ietf(0, 2, 6));
+    await learn(ietf(0, 5, 6));
     await burst(20);
-    await tick(1500);
-    const counts = [];
-    for (let i = 0; i < 6; i++) counts.push((await tick(500), sent.length - 1));
-    expect(counts).toEqual([1, 2, 4, 6, 6, 6]);
+    await tick(9900);
+    const times = sent.slice(1).map(({ at }) => at - sent[1].at);
+    expect([times.length, times[1], times.at(-1) < 1500]).toEqual([6, 500, true]);
   });
 
   test('after a reset trusts the answer, which may be that one unit was freed', async () => {
@@ -179,14 +181,15 @@ describe('a refusal', () => {
     expect(sent).toHaveLength(4);
   });
 
-  test.each([429, 503, 403, 418, 408])(
-    'with Retry-After on a %d pauses every path of the key',
+  test.each([429, 503, 529, 403, 418, 408])(
+    'with Retry-After on a %d pauses its route, and the whole key once another is refused too',
     async (status) => {
       const { learn, burst, sent } = bare();
       await learn({ 'retry-after': '5' }, status);
-      await burst(1, '/other');
+      for (const url of ['/items', '/other', '/third']) await burst(3, url);
+      await sent[1].answer({ 'retry-after': '5' }, status);
       await tick(4999);
-      expect(sent).toHaveLength(1);
+      expect(sent.map(({ url }) => url)).toEqual(['/items', '/other']);
     },
   );
 
@@ -224,15 +227,23 @@ describe('a refusal', () => {
       429,
     ],
     ['Retry-After 0', { 'retry-after': '0' }, 429],
-    ['remaining 0 with no time', { 'x-ratelimit-remaining': '0' }, 200],
-    ['remaining 0 with reset 0', ietf(0, 0), 200],
   ])('backs off with jitter, one probe at a time, on %s', async (_, headers, status) => {
     const { burst, sent } = bare({}, () => [headers, status]);
     await burst(10);
-    await tick(12_000);
-    const gaps = [1, 2, 3, 4].map((i) => (sent[i].at - sent[i - 1].at) / (250 * 2 ** i));
-    expect(gaps.filter((gap) => gap >= 1 && gap <= 1.51)).toHaveLength(4);
-    expect(new Set(gaps).size).toBeGreaterThan(1);
+    await tick(170_000);
+    const gaps = sent.slice(1).map(({ at }, n) => at - sent[n].at);
+    const shares = gaps.slice(2, 8).map((gap, n) => gap / (sent[n + 2].at - sent[0].at));
+    expect([gaps[0] >= 250, gaps[0] <= 276, gaps.at(-1)]).toEqual([true, true, 30_000]);
+    expect(new Set(shares.filter((share) => share >= 0.7 && share <= 0.78)).size).toBe(6);
+  });
+
+  test('of a whole burst is one refusal, and so a short pause', async () => {
+    const { learn, burst, sent } = bare();
+    await learn({});
+    await burst(8);
+    for (const each of sent.slice(1)) await each.answer({}, 429).then(() => tick(20));
+    await tick(120);
+    expect(sent).toHaveLength(10);
   });
 
   test("does not stall on Azure's -1 in a success", async () => {
@@ -259,17 +270,17 @@ describe('a refusal', () => {
       'GraphQL',
       { errors: [{ type: 'RATE_LIMITED' }] },
       ({ data }) => data.errors?.[0].type === 'RATE_LIMITED',
-      500,
+      250,
     ],
   ])(
     'in a 200 body from %s pauses the key through isRateLimited',
     async (_, body, isRateLimited, pauseMs) => {
-      const { burst, sent } = bare({ isRateLimited });
+      const { burst, sent } = bare({ isRateLimited, resend: false });
       const [call] = await burst(5);
       await sent[0].answer({}, 200, JSON.stringify(body));
       await tick(pauseMs - 1);
       expect([call.value.data, sent.length]).toEqual([body, 1]);
-      await tick(251);
+      await tick(30);
       expect(sent).toHaveLength(2);
     },
   );

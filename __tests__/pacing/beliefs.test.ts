@@ -69,14 +69,19 @@ describe('a header that only looks like a limit', () => {
 });
 
 describe('calls that the server did not count', () => {
-  test.each(['ECONNREFUSED', 'ETIMEDOUT'])('since 99 of 100 an hour ended in %s, do not hold the next', (code) =>
-    onFakeTime(async () => {
-      const limited = ietf(100, 3_600_000);
-      let calls = 0;
-      const api = network((call, now) => (calls++ && calls <= 100 && code === 'ETIMEDOUT' ? ok() : limited(call, now)), { fault: (n) => n > 0 && n < 100 && code }).client();
-      await job(100, 1, () => api.get('/items'));
-      expect((await api.get('/items')).throttling.waitedMs).toBeLessThan(6000);
-    }),
+  test.each(['ECONNREFUSED', 'ETIMEDOUT'])(
+    'since 99 of 100 an hour ended in %s, do not hold the next',
+    (code) =>
+      onFakeTime(async () => {
+        const limited = ietf(100, 3_600_000);
+        let calls = 0;
+        const api = network(
+          (call, now) => (calls++ && calls <= 100 && code === 'ETIMEDOUT' ? ok() : limited(call, now)),
+          { fault: (n) => n > 0 && n < 100 && code },
+        ).client();
+        await job(100, 1, () => api.get('/items'));
+        expect((await api.get('/items')).throttling.waitedMs).toBeLessThan(6000);
+      }),
   );
 
   simulate('such as 19 in 20 that are 304s, take seconds at 60 an hour', async () => {
@@ -88,7 +93,9 @@ describe('calls that the server did not count', () => {
       return { ...ok(trio(60, remaining, Math.ceil(resetMs / 1000))), status: counted ? 200 : 304 };
     });
     const api = net.client();
-    expect((await job(800, Infinity, () => api.get('/items', { validateStatus: null }))).seconds).toBeLessThan(20);
+    expect(
+      (await job(800, Infinity, () => api.get('/items', { validateStatus: null }))).seconds,
+    ).toBeLessThan(20);
   });
 
   simulate('yet, since its count lags 200 ms, draw few refusals', async () => {
@@ -113,16 +120,29 @@ describe('what is known of a vendor', () => {
     const models = { small: openai(100, 1000, 60_000), large: openai(100, 100_000, 60_000) };
     const net = network((call, now) => models[call.body.model](call, now));
     const api = net.client();
-    const ask = (model, tokens) => api.post('/v1/chat/completions', { model, tokens }, { quotaCost: { tokens } });
-    const calls = await Promise.allSettled([ask('small', 900), ask('large', 5000), ask('small', 5000), ask('large', 5000)]);
-    expect(calls.map(({ value, reason }) => value?.status ?? reason.reason)).toEqual([200, 200, 'cost-over-limit', 200]);
+    const ask = (model, tokens) =>
+      api.post('/v1/chat/completions', { model, tokens }, { quotaCost: { tokens } });
+    const calls = await Promise.allSettled([
+      ask('small', 900),
+      ask('large', 5000),
+      ask('small', 5000),
+      ask('large', 5000),
+    ]);
+    expect(calls.map(({ value, reason }) => value?.status ?? reason.reason)).toEqual([
+      200,
+      200,
+      'cost-over-limit',
+      200,
+    ]);
     expect([performance.now() < 1000, net.refusals()]).toEqual([true, 0]);
   });
 
   simulate("gives each of Discord's channels its own", async () => {
     const net = network(discord(5, 5000));
     const api = net.client();
-    const { seconds } = await job(2000, Infinity, (n) => api.post(`/api/v10/channels/${1000 + (n % 100)}/messages`));
+    const { seconds } = await job(2000, Infinity, (n) =>
+      api.post(`/api/v10/channels/${1000 + (n % 100)}/messages`),
+    );
     expect([seconds < 15 * 1.15, net.refusals()]).toEqual([true, 0]);
   });
 
@@ -130,7 +150,10 @@ describe('what is known of a vendor', () => {
     const points = fixedWindow(5000, 3_600_000);
     const net = network((_, now) => {
       const { allowed, remaining, resetMs } = points(now, 50);
-      const headers = { ...trio(5000, remaining, Math.ceil((now + resetMs) / 1000)), 'x-ratelimit-resource': 'graphql' };
+      const headers = {
+        ...trio(5000, remaining, Math.ceil((now + resetMs) / 1000)),
+        'x-ratelimit-resource': 'graphql',
+      };
       return allowed ? ok(headers) : refuse(headers, '', 403);
     });
     const api = net.client();
@@ -151,7 +174,10 @@ describe('what is known of a vendor', () => {
         limiter(Date.now(), 99);
         const net = network((_, now) => {
           const { allowed, remaining } = limiter(now);
-          return (allowed ? ok : refuse)({ 'x-ratelimit-limit': '100,1000', 'x-ratelimit-usage': `${100 - remaining},300` });
+          return (allowed ? ok : refuse)({
+            'x-ratelimit-limit': '100,1000',
+            'x-ratelimit-usage': `${100 - remaining},300`,
+          });
         });
         const api = net.client();
         const { seconds } = await job(50, Infinity, () => api.get('/activities'));
@@ -161,13 +187,19 @@ describe('what is known of a vendor', () => {
     ));
 
   test.each([
-    ['HubSpot', (left) => ({ 'x-hubspot-ratelimit-daily': 1000, 'x-hubspot-ratelimit-daily-remaining': left }), 429],
+    [
+      'HubSpot',
+      (left) => ({ 'x-hubspot-ratelimit-daily': 1000, 'x-hubspot-ratelimit-daily-remaining': left }),
+      429,
+    ],
     ['Salesforce', (left) => ({ 'sforce-limit-info': `api-usage=${1000 - left}/1000` }), 403],
   ])("resumes soon after %s's day does", (_, headers, status) =>
     onFakeTime(async () => {
       let left = 2;
       setTimeout(() => (left = 1000), 7_200_000);
-      const net = network(() => (left ? ok(headers(--left)) : refuse(headers(0), [{ errorCode: 'REQUEST_LIMIT_EXCEEDED' }], status)));
+      const net = network(() =>
+        left ? ok(headers(--left)) : refuse(headers(0), [{ errorCode: 'REQUEST_LIMIT_EXCEEDED' }], status),
+      );
       const api = net.client();
       const { errors, seconds } = await job(50, Infinity, () => api.get('/contacts'));
       expect([errors, seconds < 7200 + 310, net.refusals() < 50]).toEqual([[], true, true]);
@@ -194,7 +226,9 @@ describe('the clock', () => {
   ])("ends an hour's pause when the machine has slept for two days, with %s", (_, store) =>
     onFakeTime(async ({ stepClock }) => {
       let calls = 0;
-      const api = network(() => (calls++ ? ok() : refuse({ 'retry-after': 3600 }))).client({ store: store() });
+      const api = network(() => (calls++ ? ok() : refuse({ 'retry-after': 3600 }))).client({
+        store: store(),
+      });
       setTimeout(() => stepClock(2 * 86_400_000), 60_000);
       expect((await job(2, Infinity, () => api.get('/items'))).seconds).toBeLessThan(80);
     }),
@@ -202,27 +236,37 @@ describe('the clock', () => {
 
   simulate('of a store, set back an hour, leaves a wait of a second as it is', async ({ stepClock }) => {
     const records = new Map();
-    const store = { update: (key, change, _, write = change(records.get(key), Date.now())) => void (write && records.set(key, write)) };
+    const store = {
+      update: (key, change, _, write = change(records.get(key), Date.now())) =>
+        void (write && records.set(key, write)),
+    };
     const api = network(ietf(1, 1000)).client({ store, limits: [{ max: 1, perMs: 1000 }] });
     await api.get('/items');
     stepClock(-3_600_000);
-    expect((await job(3, Infinity, () => api.get('/items'))).seconds).toBeLessThan(5);
+    expect((await job(1, 1, () => api.get('/items'))).seconds).toBeLessThan(1.5);
   });
 });
 
 describe('hooks', () => {
-  test.each([undefined, 1])('may fetch a token through the same instance, with maxConcurrent %s', (maxConcurrent) =>
-    onFakeTime(async () => {
-      for (const cached of [true, false]) {
-        let token;
-        const api = network(ietf(1000, 60_000)).client({
-          maxConcurrent,
-          beforeSend: ({ url }) => url === '/token' || (token = (cached && token) || sleep(1).then(() => api.post('/token'))),
-        });
-        const { errors, seconds } = await job(50, Infinity, () => api.get('/items'));
-        expect([errors, seconds < (cached ? 4 : 20), api.limiter.getState().inFlight]).toEqual([[], true, 0]);
-      }
-    }),
+  test.each([undefined, 1])(
+    'may fetch a token through the same instance, with maxConcurrent %s',
+    (maxConcurrent) =>
+      onFakeTime(async () => {
+        for (const cached of [true, false]) {
+          let token;
+          const api = network(ietf(1000, 60_000)).client({
+            maxConcurrent,
+            beforeSend: ({ url }) =>
+              url === '/token' || (token = (cached && token) || sleep(1).then(() => api.post('/token'))),
+          });
+          const { errors, seconds } = await job(50, Infinity, () => api.get('/items'));
+          expect([errors, seconds < (cached ? 4 : 20), api.limiter.getState().inFlight]).toEqual([
+            [],
+            true,
+            0,
+          ]);
+        }
+      }),
   );
 
   simulate('that are async say what they resolve to', async () => {
@@ -264,7 +308,9 @@ describe('full speed, with no refusal', () => {
   simulate('on calls of unstated and varied cost', async () => {
     const net = network(openai(500, 30_000, 2000));
     const api = net.client();
-    const { seconds } = await job(300, Infinity, () => api.post('/chat', { tokens: Math.ceil(100 + Math.random() * 900) }));
+    const { seconds } = await job(300, Infinity, () =>
+      api.post('/chat', { tokens: Math.ceil(100 + Math.random() * 900) }),
+    );
     expect([net.log.length, net.refusals(), seconds < 11]).toEqual([300, 0, true]);
   });
 });
@@ -276,23 +322,34 @@ simulate('a server with no reset costs one refusal, however many windows', async
   expect([net.refusals(), seconds < 190 * 1.07]).toEqual([1, true]);
 });
 
-simulate('a weighted window is paced by its flow', async () => {
-  const net = network(ietf(100, 10_000, weightedWindow(100, 10_000)));
-  const api = net.client();
-  const { seconds } = await job(3000, Infinity, () => api.get('/items'));
-  expect([net.refusals() < 10, seconds < 300 * 1.07]).toEqual([true, true]);
-});
+simulate(
+  'a weighted window is paced by its flow, though a refusal would cost the rest of the window',
+  async () => {
+    const net = network(ietf(100, 10_000, weightedWindow(100, 10_000)));
+    const api = net.client();
+    const { seconds } = await job(3000, Infinity, () => api.get('/items'));
+    expect([net.refusals() < 10, seconds < 300 * 1.07]).toEqual([true, true]);
+  },
+);
 
-test.each([Infinity, 10])('three clients with no store, %d calls at a time, draw a twentieth of the 429s of retrying', (workers) =>
-  onFakeTime(async () => {
-    const run = async (kind) => {
-      const net = network(ietf(45, 3000));
-      const jobs = await Promise.all([1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))));
-      return { refusals: net.refusals(), lost: jobs.flatMap(({ errors }) => errors), seconds: Math.max(...jobs.map(({ seconds }) => seconds)) };
-    };
-    const [ours, theirs] = [await run('client'), await run('retrying')];
-    expect(ours.lost).toEqual([]);
-    expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / 20);
-    expect(ours.seconds).toBeLessThan(33 * 1.15);
-  }),
+test.each([Infinity, 10])(
+  'three clients with no store, %d calls at a time, draw a twentieth of the 429s of retrying',
+  (workers) =>
+    onFakeTime(async () => {
+      const run = async (kind) => {
+        const net = network(ietf(45, 3000));
+        const jobs = await Promise.all(
+          [1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))),
+        );
+        return {
+          refusals: net.refusals(),
+          lost: jobs.flatMap(({ errors }) => errors),
+          seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
+        };
+      };
+      const [ours, theirs] = [await run('client'), await run('retrying')];
+      expect(ours.lost).toEqual([]);
+      expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / 20);
+      expect(ours.seconds).toBeLessThan(33 * 1.15);
+    }),
 );

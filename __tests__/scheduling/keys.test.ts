@@ -113,12 +113,13 @@ describe('buckets', () => {
   });
 
   test('/repos/a/b does not look new for each a and b', async () => {
-    const { learn, get, sent } = harness();
-    await learn(bucket('core', 4999, 5000), 200, '/repos/a/b');
+    const { api, burst, sent } = harness({}, (_, n) =>
+      n < 40 ? [ietf(4999 - n, 60, 5000)] : new Promise(() => {}),
+    );
     const word = (n) => n.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
-    for (let n = 0; n < 500; n++) get(`/repos/o${word(n)}/r${word(n)}`);
-    await tick();
-    expect(sent).toHaveLength(501);
+    for (let n = 0; n < 40; n++) await api.get(`/repos/o${word(n)}/r${word(n)}`);
+    await burst(5, '/repos/never/seen');
+    expect(sent).toHaveLength(45);
   });
 });
 

@@ -260,6 +260,7 @@ test('getState shows limits, requests in flight and queued, and the next admissi
     limits: [],
     inFlight: 0,
     queued: 0,
+    waiting: [],
     nextAdmissionAt: new Date(),
   });
 });

@@ -1,6 +1,5 @@
 // Real processes, sharing a real store, against a real server.
 import { buildSync } from 'esbuild';
-import Database from 'libsql';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -126,6 +125,38 @@ function promises(fresh, skewMs) {
     expect([server.refusals, server.log.length]).toEqual([0, 80]);
   });
 
+  test('four processes that reserve too much or too little end with the sum of the true costs', async () => {
+    let sum = 0;
+    server = await listen((_, response) => {
+      const tokens = 0.25 * ((server.log.length * 37) % 400);
+      sum += tokens;
+      response.end(JSON.stringify({ tokens }));
+    }, instant);
+    const job = { ...fresh(), url: server.url, trueCosts: true };
+    const limit = (maxCount) => ({ quotaLimits: { q: { strategy: 'lifetime', maxCount, unit: 'tokens' } } });
+    const costing = (tokens) => ({ quotaKey: 'q', quotaCost: { tokens } });
+    await run(four((n) => ({ ...job, calls: 100, concurrency: 8, options: limit(1e9), config: costing(n % 2 ? 500 : 1) })));
+    // A last call fits exactly, and one a little larger does not.
+    const fits = async (tokens) => total(await run([{ ...job, calls: 1, options: limit(sum + 10), config: costing(tokens) }]), 'ok');
+    expect([await fits(10.125), await fits(10)]).toEqual([0, 1]);
+  });
+
+  test('a cap on concurrent requests holds across the fleet, through a kill', async () => {
+    const open = new Set();
+    let [most, workers] = [0, []];
+    server = await listen((request, response) => {
+      most = Math.max(most, open.add(response).size);
+      response.on('close', () => open.delete(response));
+      if (server.log.length > 20 && request.url === '/0') return workers[0].kill('SIGKILL');
+      setTimeout(() => (open.delete(response), response.end()), 20);
+    }, instant);
+    const store = fresh();
+    const options = { limits: [{ max: 3, unit: 'concurrent-requests' }] };
+    const fleet = await launch(four((n) => ({ ...store, url: `${server.url}/${n}`, calls: 40, options })));
+    workers = fleet.workers;
+    expect([total(await fleet.results, 'ok'), most]).toEqual([120, 3]);
+  });
+
   test('a pause that one worker was given holds the others, and outlives it', async () => {
     server = await listen((_, response) => response.writeHead(429, { 'retry-after': 600 }).end());
     const job = { ...fresh(), url: server.url, calls: 1, options: { maxWaitMs: 10_000 } };
@@ -141,7 +172,7 @@ describe('a fleet on SQLite', () => {
   afterAll(() => rmSync(dir, { recursive: true }));
   promises(() => {
     const sqlite = join(dir, `${files++}.db`);
-    new Database(sqlite).exec('PRAGMA journal_mode = WAL');
+    // The file is new, so the workers race to set it up too.
     return { sqlite };
   }, 0);
 });

@@ -1,8 +1,7 @@
 import { Cluster, Redis } from 'ioredis';
 import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { createClient, createCluster } from 'redis';
+import { createClient, createCluster, RESP_TYPES } from 'redis';
 import { freePort, startRedis } from '../../examples/servers/redis.js';
 import { drive } from '../../examples/servers/drive.js';
 import { storeContract } from '../../src/stores/contract.js';
@@ -10,6 +9,7 @@ import { RedisStore } from '../../src/stores/redis.js';
 import { expectFormat1 } from '../support/format-1.js';
 import { harness, ietf } from '../support/harness.js';
 import { describeRedis, relay } from '../support/redis.js';
+import { eventually } from '../support/servers.js';
 import { slidingHour } from '../support/strategies.js';
 
 const cleanups = [];
@@ -29,6 +29,7 @@ async function started(...flags) {
 const CLIENTS = {
   ioredis: (url) => kept(new Redis(url, { retryStrategy: () => 10 })),
   'node-redis': (url) => kept(createClient({ url, socket: { reconnectStrategy: 10 } })).connect(),
+  'node-redis giving buffers': async (url) => (await CLIENTS['node-redis'](url)).withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer }),
 };
 
 const quotaLimits = {
@@ -41,11 +42,6 @@ const limiterOn = (client, options = {}) =>
     { store: new RedisStore(client), quotaLimits, quotaStrategies: [slidingHour], onError() {}, ...options },
     () => [ietf(99, 60)],
   );
-
-async function eventually(work) {
-  for (let tries = 0; tries < 200; tries++, await sleep(50)) if (await work().catch(() => false)) return;
-  throw new Error('It never happened');
-}
 
 describe.each(Object.keys(CLIENTS))('with %s', (name) => {
   const connect = CLIENTS[name];
@@ -147,6 +143,15 @@ describeRedis('what is in Redis', () => {
     },
   );
 
+  test('after a restart that lost everything, the highest count that a live worker saw stands', async () => {
+    const [low, high] = [1, 2].map(() => limiterOn(client).limiter);
+    await low.consumeQuota('q');
+    await high.consumeQuota('q', 49);
+    await client.flushall();
+    expect(await low.consumeQuota('q')).toMatchObject({ used: 2 });
+    for (const limiter of [high, low]) await expect(limiter.consumeQuota('q')).rejects.toMatchObject({ used: 51 });
+  });
+
   test('opens format 1', async () => {
     for (const [key, fields] of Object.entries(
       JSON.parse(readFileSync('__tests__/fixtures/format-1.redis.json', 'utf8')),
@@ -157,7 +162,7 @@ describeRedis('what is in Redis', () => {
 });
 
 describeRedis('a three-node Cluster', () => {
-  test('keeps the contract, through both clients', async () => {
+  test('keeps the contract and charges lists all or nothing, through both clients', async () => {
     const nodes = [];
     for (let n = 0; n < 3; n++) {
       const bus = await freePort();
@@ -175,6 +180,13 @@ describeRedis('a three-node Cluster', () => {
       kept(createCluster({ rootNodes: [{ url: nodes[0].url }] })),
     ];
     await clients[1].connect();
+    const limiters = clients.map((client) => limiterOn(client, { quotaLimits: (key) => ({ strategy: 'daily', maxCount: key === 'all' ? 50 : 8 }) }).limiter);
+    const tenants = [...'abcdefgh'];
+    let granted = 0;
+    await drive(200, 20, (n) => limiters[n % 2].consumeQuota(['all', tenants[n % 7]]).then(() => granted++, Boolean));
+    const [all, ...each] = await Promise.all(['all', ...tenants].map(async (key) => (await limiters[0].getQuota(key)).used));
+    expect([granted, all, each.reduce((a, b) => a + b), Math.max(...each) <= 8]).toEqual([50, 50, 50, true]);
+
     let turn = 0;
     for (const { run } of storeContract) await run(() => new RedisStore(clients[turn++ % 2]));
     expect(

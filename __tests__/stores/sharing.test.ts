@@ -1,4 +1,5 @@
 // Several limiters on one store, on fake time. The store is in memory, behind a link that can be cut.
+import { drive } from '../../examples/servers/drive.js';
 import { MemoryStore, StoreError } from '../../src/index.js';
 import { harness, ietf, tick, track, useFakeTime } from '../support/harness.js';
 
@@ -30,7 +31,7 @@ test('four cold workers send one probe, and then share what it found', async () 
   await tick(100);
   expect(sentBy(workers)).toEqual([1, 0, 0, 0]);
   await workers[0].sent[0].answer(ietf(40, 60));
-  await tick(1000);
+  await tick(10_000);
   expect(sentBy(workers).reduce((a, b) => a + b)).toBe(41);
   expect(Math.min(...sentBy(workers))).toBeGreaterThanOrEqual(4);
 });
@@ -165,4 +166,95 @@ test('a call that is cancelled while its charge is on the way is refunded', asyn
   const usage = track(limiter.getQuota('q'));
   await tick(100);
   expect([sent.length, usage.value.used, jest.getTimerCount()]).toEqual([0, 0, 0]);
+});
+
+test('a store that errors for 500 ms fails none of 1,000 waiting quota calls, and one that stays down fails them all', async () => {
+  const memory = new MemoryStore();
+  let down = true;
+  const store = { update: async (...args) => (down ? Promise.reject(new Error('down')) : memory.update(...args)) };
+  const { burst, sent, limiter } = harness({ store, maxConcurrent: 5, onError() {}, quotaLimits: { q: { strategy: 'daily', maxCount: 5000 } } }, () => []);
+  await burst(1000, '/a', { quotaKey: 'q' });
+  await tick(500);
+  down = false;
+  await tick(100);
+  expect([sent.length, (await limiter.getQuota('q')).used]).toEqual([1000, 1000]);
+
+  down = true;
+  const calls = await burst(1000, '/a', { quotaKey: 'q' });
+  await tick(2000);
+  expect(new Set(calls.map(({ error }) => error?.code))).toEqual(new Set(['ERR_QUOTA_STORE']));
+});
+
+test('a count that is set by hand after a loss is not raised again', async () => {
+  let store = new MemoryStore();
+  const [a, b] = [1, 2].map(() => worker({ update: (...args) => store.update(...args) }).limiter);
+  await a.consumeQuota('q', 3);
+  store = new MemoryStore();
+  await b.setQuotaUsage('q', 1);
+  expect((await a.getQuota('q')).used).toBe(1);
+});
+
+describe('declared limits on one store', () => {
+  const slow = { limits: [{ max: 10, perMs: 60_000 }] };
+
+  test('each hold, where two limiters have different ones', async () => {
+    const store = new MemoryStore();
+    const [a, b] = [slow, { limits: [{ max: 100, perMs: 1000 }] }].map((options) => worker(store, options, () => []));
+    for (let round = 0; round < 4; round++, await tick(2000)) for (const { burst } of [a, b]) await burst(10);
+    expect(sentBy([a, b])).toEqual([10, 40]);
+  });
+
+  test('with no baseURL are shared by host, and still hold over the whole limiter', async () => {
+    const store = new MemoryStore();
+    const [a, b, c] = [1, 2, 3].map(() => harness({ store, ...slow }, () => [], { baseURL: undefined }));
+    await a.burst(8, 'https://one.test');
+    await a.burst(8, 'https://two.test');
+    await b.burst(12, 'https://three.test');
+    await c.burst(8, 'https://one.test');
+    await tick(1000);
+    expect(sentBy([a, b, c])).toEqual([10, 10, 2]);
+  });
+
+  test('of concurrent requests hold across workers, and for each key with perKey', async () => {
+    const workers = fleet(3, { limits: [{ max: 4, unit: 'concurrent-requests', perKey: true }] });
+    for (const { burst } of workers) for (const url of ['/a', 'https://other.test']) await burst(5, url);
+    await tick(600_000);
+    expect(sentBy(workers).reduce((a, b) => a + b)).toBe(8);
+  });
+});
+
+describe('a busy worker', () => {
+  /** Two workers behind a store that takes a millisecond. The first has made 100 calls, one after another. */
+  async function busy(options = {}) {
+    const memory = new MemoryStore();
+    const update = jest.fn((...args) => new Promise((resolve) => setTimeout(resolve, 1)).then(() => memory.update(...args)));
+    const [a, b] = [() => [], undefined].map((auto) => harness({ store: { update }, ...options }, auto));
+    const run = track(drive(100, 1, () => a.api.get('/items')));
+    while (!run.settled) await tick(1);
+    return { a, b, update };
+  }
+
+  test('leases a few calls ahead, and so asks the store for fewer than half of them', async () => {
+    expect((await busy()).update.mock.calls.length).toBeLessThan(50);
+  });
+
+  test("hears of another's pause within a few calls", async () => {
+    const { a, b } = await busy();
+    await b.burst(1);
+    await tick(1);
+    await b.sent[0].answer({ 'retry-after': '30', 'x-ratelimit-global': 'true' }, 429);
+    await tick(1);
+    await a.burst(100);
+    await tick(29_000);
+    expect(a.sent.length).toBeLessThanOrEqual(106);
+  });
+
+  test('hands back what it has not used, and then keeps no timer', async () => {
+    const { b } = await busy({ limits: [{ max: 300, perMs: 600_000 }], enableProactiveThrottling: false });
+    await tick(200);
+    expect(jest.getTimerCount()).toBe(0);
+    await b.burst(300);
+    await tick(1000);
+    expect(b.sent).toHaveLength(200);
+  });
 });

@@ -27,7 +27,7 @@ export function track(promise) {
   return tracked;
 }
 
-/** `auto`, if given, answers each request at once with `[headers, status, data]`. */
+/** `auto`, if given, answers each request at once with `[headers, status, data]`, or returns a promise to leave it be. */
 export function stub(auto?) {
   const sent = [];
   const adapter = (config) =>
@@ -44,7 +44,8 @@ export function stub(auto?) {
         answer: (...reply) => (settle(...reply), tick()),
         fail: () => (reject(new AxiosError('socket hang up', 'ECONNRESET', config)), tick()),
       });
-      if (auto) settle(...(auto(config, sent.length - 1) ?? []));
+      const reply = auto && (auto(config, sent.length - 1) ?? []);
+      if (Array.isArray(reply)) settle(...reply);
     });
   return { sent, adapter };
 }

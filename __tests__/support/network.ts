@@ -12,19 +12,31 @@ export const simulate = (name, work) => test(name, () => onFakeTime(work));
  * `leg` is the time that a call takes each way, and `service` what an accepted one takes in between.
  * `fault` may return an error code for an answer to be lost with, or `'hang'`. The server keeps its own clock.
  */
-export function network(api, { leg = () => 5 + Math.random() * 25, service = () => 0, fault = () => undefined } = {}) {
+export function network(
+  api,
+  { leg = () => 5 + Math.random() * 25, service = () => 0, fault = () => undefined } = {},
+) {
   const epoch = Date.now() - performance.now();
   const log = [];
   let inFlight = 0;
 
   async function adapter(config) {
-    const entry = { path: config.url, sentAt: performance.now(), beside: inFlight++, refused: false, answeredAt: Infinity };
+    const entry = {
+      path: config.url,
+      sentAt: performance.now(),
+      beside: inFlight++,
+      refused: false,
+      answeredAt: Infinity,
+    };
     try {
       const code = fault(log.push(entry) - 1);
       if (code === 'ECONNREFUSED') throw new AxiosError('connect', code, config);
       await sleep(leg(entry));
       const headers = { authorization: config.headers.Authorization };
-      const answer = api({ path: config.url, headers, body: config.data && JSON.parse(config.data) }, epoch + performance.now());
+      const answer = api(
+        { path: config.url, headers, body: config.data && JSON.parse(config.data) },
+        epoch + performance.now(),
+      );
       entry.refused = answer.refused;
       if (code === 'hang') await new Promise(() => {});
       await sleep((answer.refused ? 0 : service()) + leg());
@@ -50,7 +62,10 @@ export function network(api, { leg = () => 5 + Math.random() * 25, service = () 
     /** A client that only retries, after Retry-After. */
     retrying() {
       const client = bare();
-      axiosRetry(client, { retries: 1e6, retryDelay: (_, { response }) => 1000 * (response.headers['retry-after'] ?? 1) });
+      axiosRetry(client, {
+        retries: 1e6,
+        retryDelay: (_, { response }) => 1000 * (response.headers['retry-after'] ?? 1),
+      });
       return client;
     },
   };

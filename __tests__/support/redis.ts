@@ -1,15 +1,9 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { hasRedis } from '../../examples/servers/redis.js';
+import { describeWith } from './programs.js';
 
-/** `describe`, for tests that need `redis-server`. Without it they are skipped, which under CI is a failure. */
-export function describeRedis(name, body) {
-  if (hasRedis()) return describe(name, body);
-  const message = `redis-server is not on the PATH, so the tests of "${name}" were skipped`;
-  if (process.env.CI === 'true') return test(name, () => Promise.reject(new Error(message)));
-  process.stderr.write(`\n${message}\n`);
-  return describe.skip(name, body);
-}
+export const describeRedis = (name, body) => describeWith('redis-server', hasRedis(), name, body);
 
 /** A relay to Redis that can drop the connection just as a reply comes back. */
 export async function relay(port) {

@@ -19,6 +19,7 @@ const {
   options,
   config,
   skewMs = 0,
+  trueCosts,
 } = JSON.parse(process.argv[2]);
 const realNow = Date.now;
 Date.now = () => realNow() + skewMs;
@@ -26,7 +27,7 @@ Date.now = () => realNow() + skewMs;
 const client = redis ? new Redis(redis) : new Database(sqlite);
 const store = redis ? new RedisStore(client, { prefix }) : new SqliteStore(client);
 const api = axios.create({ baseURL: url });
-attachRateLimit(api, { store, quotaStrategies: [slidingHour], ...options });
+attachRateLimit(api, { store, quotaStrategies: [slidingHour], actualCost: trueCosts && (({ data }) => data), ...options });
 
 process.send('ready');
 await once(process, 'message');

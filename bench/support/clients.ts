@@ -1,35 +1,28 @@
-// The contenders. The peers are told the true limit; axios-quota is told nothing. All retry a 429, so that all finish.
+// The contenders. The peers retry a refusal, so that all finish, and those that take a limit are told the true one.
 import rateLimit from 'axios-rate-limit';
 import Bottleneck from 'bottleneck';
-import axiosRetry from '../../node_modules/axios-retry/dist/esm/index.js';
+import { aws, retry } from './adaptive.js';
 import { attachRateLimit, axios } from './subject.js';
 
 export type Limits = { max: number; perMs: number }[];
-
-/** Retries after Retry-After, or after a second where a refusal names no time. */
-export function retrying(baseURL: string) {
-  const api = axios.create({ baseURL });
-  axiosRetry(api, {
-    retries: 1000,
-    retryCondition: ({ response }) => response?.status === 429 || response?.status === 403,
-    retryDelay: (_, { response }) => 1000 * (response.headers['retry-after'] ?? 1),
-  });
-  return api;
-}
 
 const throughBottleneck = (optionsOf) => (api, limits: Limits) => {
   const limiters = limits.map((limit) => new Bottleneck(optionsOf(limit)));
   const send = axios.getAdapter(api.defaults.adapter);
   api.defaults.adapter = limiters.reduceRight((inner, limiter) => limiter.wrap(inner), send);
+  retry(api);
 };
 
 export const OURS = 'axios-quota';
 
 export const CLIENTS: Record<string, (api, limits: Limits, options?: object) => unknown> = {
   [OURS]: (api, _, options) => attachRateLimit(api, options),
-  'axios-retry alone': () => {},
-  'axios-rate-limit': (api, limits) =>
-    rateLimit(api, { limits: limits.map(({ max, perMs }) => ({ maxRequests: max, duration: perMs })) }),
+  'axios-retry alone': retry,
+  'AWS limiter': aws,
+  'axios-rate-limit'(api, limits) {
+    retry(api);
+    rateLimit(api, { limits: limits.map(({ max, perMs }) => ({ maxRequests: max, duration: perMs })) });
+  },
   'Bottleneck reservoir': throughBottleneck(({ max, perMs }) => ({
     reservoir: max,
     reservoirRefreshAmount: max,
@@ -37,3 +30,6 @@ export const CLIENTS: Record<string, (api, limits: Limits, options?: object) => 
   })),
   'Bottleneck minTime': throughBottleneck(({ max, perMs }) => ({ minTime: perMs / max })),
 };
+
+/** Those that are told nothing. */
+export const ADAPTIVE = Object.keys(CLIENTS).slice(0, 3);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Server } from '../../examples/servers/serve.js';
-import { CLIENTS, retrying, type Limits } from './clients.js';
+import { CLIENTS, type Limits } from './clients.js';
+import { axios } from './subject.js';
 import { clock, times } from './report.js';
 
 /** The mean of the delay that the servers add to a call. */
@@ -12,17 +13,17 @@ export interface Race {
   /** What axios-quota is told, if anything. */
   options?: object;
   /** Gets a way to make clients of the kind under test, and makes the calls. */
-  job(client: () => ReturnType<typeof retrying>): Promise<unknown>;
+  job(client: () => ReturnType<typeof axios.create>): Promise<unknown>;
 }
 
-/** Runs a job for each contender against a server of its own. They overlap, a little apart, since they mostly sleep. */
+/** Runs a job for each contender against a server of its own. They overlap, a little apart, since they mostly sleep. A lost call ends the benchmark. */
 export function race({ start, limits, options, job }: Race, names = Object.keys(CLIENTS)) {
   return Promise.all(
     names.map(async (name, index) => {
       await sleep(index * 370);
       const server = await start();
       const client = () => {
-        const api = retrying(server.url);
+        const api = axios.create({ baseURL: server.url });
         CLIENTS[name](api, limits, options);
         return api;
       };

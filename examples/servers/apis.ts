@@ -135,7 +135,10 @@ export function slack(limits: Record<string, number>, windowMs: number): Api {
   const methods = oneEach((method) => fixedWindow(limits[method], windowMs));
   return ({ path }, now) => {
     const { allowed, retryMs } = methods(path.slice(1).split('?')[0])(now);
-    return { ...answer(allowed, {}, retryMs), body: allowed ? { ok: true } : { ok: false, error: 'ratelimited' } };
+    return {
+      ...answer(allowed, {}, retryMs),
+      body: allowed ? { ok: true } : { ok: false, error: 'ratelimited' },
+    };
   };
 }
 

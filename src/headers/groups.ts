@@ -36,9 +36,14 @@ export function readGroup(group: Group, policies: Policy[], serverNow: () => num
     // A delay needs no clock, so it is preferred.
     const reset = readReset(group.resetAfter, serverNow) ?? readReset(text, serverNow);
     let refill = quota && vendor?.refillSeconds && quota / vendor.refillSeconds;
-    if (quota && reset?.resetSeconds && vendor?.resetIsFull?.test(text)) refill = (quota - remaining) / reset.resetSeconds;
+    if (quota && reset?.resetSeconds && vendor?.resetIsFull?.test(text))
+      refill = (quota - remaining) / reset.resetSeconds;
     const refillPerSecond = readAmount(refill) || undefined;
-    return reportOf({ policyName, quota, windowSeconds, quotaUnit: field.unit, refillPerSecond, bucket }, remaining, reset);
+    return reportOf(
+      { policyName, quota, windowSeconds, quotaUnit: field.unit, refillPerSecond, bucket },
+      remaining,
+      reset,
+    );
   };
 
   if (group.remaining !== undefined) {
@@ -66,9 +71,14 @@ export function readGroup(group: Group, policies: Policy[], serverNow: () => num
 }
 
 /** A group's reset, or what its vendor means in place of it. */
-function resetText({ reset = '', vendor }: Group, windowSeconds: number | undefined, serverNow: () => number): string {
+function resetText(
+  { reset = '', vendor }: Group,
+  windowSeconds: number | undefined,
+  serverNow: () => number,
+): string {
   if (!vendor || !windowSeconds) return reset;
-  if (vendor.aligned && !reset) return String((Math.floor(serverNow() / 1000 / windowSeconds) + 1) * windowSeconds);
+  if (vendor.aligned && !reset)
+    return String((Math.floor(serverNow() / 1000 / windowSeconds) + 1) * windowSeconds);
   // Azure may give the time until full in bare milliseconds, which shows by being longer than the window.
   const amount = readAmount(reset) ?? 0;
   return vendor.resetIsFull && amount > windowSeconds && amount < 1e9 ? `${reset}ms` : reset;

@@ -62,11 +62,17 @@ function readList(text: string, policies: Policy[], serverNow: () => number): Re
     if (remaining === undefined) return [];
     const policyName = textOf(item);
     const partitionKey = textOf(parameters.get('pk'));
-    const candidates = policies.filter((policy) => !partitionKey || (policy.partitionKey ?? partitionKey) === partitionKey);
+    const candidates = policies.filter(
+      (policy) => !partitionKey || (policy.partitionKey ?? partitionKey) === partitionKey,
+    );
     const policy =
       candidates.find((policy) => policy.policyName === policyName) ??
       candidates.find((policy) => policy.policyName?.toLowerCase() === policyName?.toLowerCase());
     const reset = readReset(parameters.get('t') ?? parameters.get('w'), serverNow);
-    return reportOf({ ...policy, policyName, partitionKey: policy?.partitionKey ?? partitionKey }, remaining, reset);
+    return reportOf(
+      { ...policy, policyName, partitionKey: policy?.partitionKey ?? partitionKey },
+      remaining,
+      reset,
+    );
   });
 }

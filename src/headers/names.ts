@@ -53,32 +53,30 @@ export const classify = memo((header): { kind: Kind; vendor?: Vendor } => {
 type Kind = 'date' | 'age' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined;
 
 function kindOf(name: string, vendor: Vendor | undefined): Kind {
-    if (name === 'date' || name === 'age') return name;
-    if (name === 'ratelimit') return 'state';
-    if (name === 'ratelimit-policy') return 'policy';
-    if (/^(x-(ms-|rate-?limit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
+  if (name === 'date' || name === 'age') return name;
+  if (name === 'ratelimit') return 'state';
+  if (name === 'ratelimit-policy') return 'policy';
+  if (/^(x-(ms-|rate-?limit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
 
-    const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(name.replace(/concurrent(?=[lr])/, '$&-'));
-    if (!marked) return undefined;
-    const words = `${marked[2]}-${marked[1]}`.split('-');
-    const roleWord = words.find(roleOf);
-    const role = roleOf(roleWord ?? 'quota')!;
-    const label = `${marked[1]}-${marked[2]}`
-      .split('-')
-      .filter(
-        (word) => word !== roleWord && !/^(x|requests?|time|after|ms|milliseconds|seconds|)$/.test(word),
-      )
-      .join('-');
-    const period = PERIOD.exec(label);
-    const unit = UNIT.exec(label)?.[0];
-    return {
-      role: role === 'reset' && words.includes('after') ? 'resetAfter' : role,
-      group: (name.startsWith('x-') ? 'x-' : '') + label,
-      label: label || undefined,
-      unit: unit === 'concurren' ? CONCURRENT : unit,
-      windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
-      // Before the marker, as in `x-ms-user-quota`, `ms` is Microsoft.
-      inMilliseconds: /-(ms|milliseconds)(-|$)/.test(marked[2]!),
-      vendor,
-    };
+  const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(name.replace(/concurrent(?=[lr])/, '$&-'));
+  if (!marked) return undefined;
+  const words = `${marked[2]}-${marked[1]}`.split('-');
+  const roleWord = words.find(roleOf);
+  const role = roleOf(roleWord ?? 'quota')!;
+  const label = `${marked[1]}-${marked[2]}`
+    .split('-')
+    .filter((word) => word !== roleWord && !/^(x|requests?|time|after|ms|milliseconds|seconds|)$/.test(word))
+    .join('-');
+  const period = PERIOD.exec(label);
+  const unit = UNIT.exec(label)?.[0];
+  return {
+    role: role === 'reset' && words.includes('after') ? 'resetAfter' : role,
+    group: (name.startsWith('x-') ? 'x-' : '') + label,
+    label: label || undefined,
+    unit: unit === 'concurren' ? CONCURRENT : unit,
+    windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
+    // Before the marker, as in `x-ms-user-quota`, `ms` is Microsoft.
+    inMilliseconds: /-(ms|milliseconds)(-|$)/.test(marked[2]!),
+    vendor,
+  };
 }

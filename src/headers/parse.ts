@@ -86,7 +86,8 @@ export function readHeaders(
   if ((retries.length || standard.retryMs) && REFUSALS.includes(status)) {
     const delays = retries.flatMap((value) => readReset(value, serverNow)?.resetSeconds ?? []);
     retryAfterSeconds =
-      readReset(`${standard.retryMs}ms`, serverNow)?.resetSeconds || (delays.length ? Math.max(...delays) : undefined);
+      readReset(`${standard.retryMs}ms`, serverNow)?.resetSeconds ||
+      (delays.length ? Math.max(...delays) : undefined);
   }
   return { limits, retryAfterSeconds, vendor };
 }

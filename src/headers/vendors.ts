@@ -76,12 +76,25 @@ export const VENDORS: Vendor[] = [
     // The "major parameter". A webhook's token is a secret, and its id is enough.
     partition: (path) => /\/(?:channels|guilds|webhooks)\/(\d{1,24})/.exec(path)?.[1],
     refusal: (body, headers) =>
-      body?.global === true || headers['x-ratelimit-global'] === 'true' || headers['x-ratelimit-scope'] === 'global'
+      body?.global === true ||
+      headers['x-ratelimit-global'] === 'true' ||
+      headers['x-ratelimit-scope'] === 'global'
         ? { global: true, retryAfterMs: Number(body?.retry_after) * 1000 }
         : undefined,
   },
-  { name: 'Shopify', names: /shopify-shop-api-call-limit$/, usedOfQuota: /^(\d+)\/(\d+)$/, refillSeconds: 20 },
-  { name: 'Salesforce', names: /^sforce-limit-info$/, usedOfQuota: /(?:^|[ ;,])api-usage=(\d+)\/(\d+)/, windows: [86_400], refusal: (body) => (body?.[0]?.errorCode === 'REQUEST_LIMIT_EXCEEDED' ? {} : undefined) },
+  {
+    name: 'Shopify',
+    names: /shopify-shop-api-call-limit$/,
+    usedOfQuota: /^(\d+)\/(\d+)$/,
+    refillSeconds: 20,
+  },
+  {
+    name: 'Salesforce',
+    names: /^sforce-limit-info$/,
+    usedOfQuota: /(?:^|[ ;,])api-usage=(\d+)\/(\d+)/,
+    windows: [86_400],
+    refusal: (body) => (body?.[0]?.errorCode === 'REQUEST_LIMIT_EXCEEDED' ? {} : undefined),
+  },
   { name: 'Strava', names: /^x-(read)?ratelimit-usage$/, windows: [900, 86_400], aligned: true },
 ];
 

@@ -25,7 +25,8 @@ export function attachRateLimit(instance: AxiosInstance, options: RateLimitOptio
   const limiter = createRateLimiter({ ...configured, ...given(options) });
 
   // axios would clone the options on every request, and serialise them, a store's password included, into errors.
-  if ((priority ?? stateKey ?? group) !== undefined) defaults.rateLimit = given({ priority, stateKey, group });
+  if ((priority ?? stateKey ?? group) !== undefined)
+    defaults.rateLimit = given({ priority, stateKey, group });
   else if (defaults.rateLimit) delete defaults.rateLimit;
 
   limiter.attach(instance);

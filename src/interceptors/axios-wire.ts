@@ -49,7 +49,10 @@ function answerOf(
     error,
     wanted: !error,
     asError: () => error ?? refusalError(response),
-    stream: streamOf(() => response.data, (followed) => (response.data = followed)),
+    stream: streamOf(
+      () => response.data,
+      (followed) => (response.data = followed),
+    ),
     cached: response.cached,
     finalUrl: request?.res?.responseUrl ?? request?.responseURL,
     parse: () => (answer.transforms ??= transform(config, response)),

@@ -68,7 +68,8 @@ async function fetchWire(
     async send() {
       // Sending a `Request` uses up its body, and `beforeSend` may have changed the URL, the headers or the body.
       const copy = request?.body && !init?.body ? request.clone() : request;
-      const target = config.url === url ? (copy ?? input) : copy ? new Request(config.url!, copy) : config.url!;
+      const target =
+        config.url === url ? (copy ?? input) : copy ? new Request(config.url!, copy) : config.url!;
       const raw = await send(target, {
         ...init,
         headers: config.headers.toJSON(true),
@@ -94,7 +95,12 @@ function answerOf(config: InternalAxiosRequestConfig, raw: Response): FetchAnswe
     stream: streamOf(
       () => raw.body,
       (followed) => {
-        const origin = { url: { value: url }, redirected: { value: redirected }, type: { value: type }, headers: { value: headers } };
+        const origin = {
+          url: { value: url },
+          redirected: { value: redirected },
+          type: { value: type },
+          headers: { value: headers },
+        };
         answer.raw = Object.defineProperties(new Response(followed, raw), origin);
       },
     ),

@@ -13,11 +13,14 @@ interface NodeStream {
   destroy?(): unknown;
 }
 
-const isNodeStream = (body: unknown): body is NodeStream => typeof (body as NodeStream | undefined)?.pipe === 'function';
-const isWebStream = (body: unknown): body is ReadableStream<Uint8Array> => typeof (body as ReadableStream | undefined)?.getReader === 'function';
+const isNodeStream = (body: unknown): body is NodeStream =>
+  typeof (body as NodeStream | undefined)?.pipe === 'function';
+const isWebStream = (body: unknown): body is ReadableStream<Uint8Array> =>
+  typeof (body as ReadableStream | undefined)?.getReader === 'function';
 
 /** Whether a request's body is used up by being sent. */
-export const isOneShot = (body: unknown) => isNodeStream(body) || isWebStream(body) || Symbol.asyncIterator in Object(body);
+export const isOneShot = (body: unknown) =>
+  isNodeStream(body) || isWebStream(body) || Symbol.asyncIterator in Object(body);
 
 /**
  * An upload that fails while it waits has no listener yet, and would crash the process.
@@ -26,7 +29,9 @@ export const isOneShot = (body: unknown) => isNodeStream(body) || isWebStream(bo
 export function watchUpload(body: unknown): AbortSignal | undefined {
   if (!isNodeStream(body)) return undefined;
   const broken = new AbortController();
-  const closed = () => body.readableEnded || broken.abort(body.errored ?? new Error('The request body was destroyed before it was sent'));
+  const closed = () =>
+    body.readableEnded ||
+    broken.abort(body.errored ?? new Error('The request body was destroyed before it was sent'));
   body.on('error', (error) => broken.abort(error));
   body.on('close', closed);
   if (body.destroyed) closed();
@@ -34,12 +39,18 @@ export function watchUpload(body: unknown): AbortSignal | undefined {
 }
 
 /** How to follow a response's body, if it is a stream. The end of a web stream cannot be seen from outside, so that one is `replace`d. */
-export function streamOf(body: () => unknown, replace: (followed: ReadableStream<Uint8Array>) => void): Answer['stream'] {
+export function streamOf(
+  body: () => unknown,
+  replace: (followed: ReadableStream<Uint8Array>) => void,
+): Answer['stream'] {
   const first = body();
   if (isWebStream(first)) {
     const source = () => body() as ReadableStream<Uint8Array>;
     return {
-      discard: () => void source().cancel().catch(() => {}),
+      discard: () =>
+        void source()
+          .cancel()
+          .catch(() => {}),
       follow(ended) {
         const followed = followWeb(source(), ended);
         replace(followed);

@@ -27,7 +27,9 @@ export const cancellation = ({ config, broken }: Cancellable): unknown =>
 
 /** Settles as `work` does, or rejects as soon as the request is cancelled or its body breaks. */
 export function cancellable<T>(wire: Cancellable, work: T | Promise<T>): T | Promise<T> {
-  const sources = [wire.config.signal, wire.config.cancelToken, wire.broken].flatMap((source) => source ?? []);
+  const sources = [wire.config.signal, wire.config.cancelToken, wire.broken].flatMap(
+    (source) => source ?? [],
+  );
   if (!sources.length) return work;
   return new Promise((resolve, reject) => {
     const sets = sources.map(watchersOf);

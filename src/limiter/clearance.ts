@@ -19,11 +19,15 @@ const PREPARED_MS = 1000;
 export async function clear(request: Request): Promise<void> {
   const { core, wire, job } = request;
   const { scheduler } = core;
-  const advice = job.untold && !job.forced && !core.settings.rules.key.paced && scheduler.admission.advice(job, performance.now());
+  const advice =
+    job.untold &&
+    !job.forced &&
+    !core.settings.rules.key.paced &&
+    scheduler.admission.advice(job, performance.now());
   if (advice) await tell(request, advice, false);
   request.permit = scheduler.admit(job);
 
-  for (let preparedAt = -Infinity; ; ) {
+  for (let preparedAt = -Infinity; ;) {
     if (!request.permit) {
       request.permit = await wait(request);
       if (performance.now() - preparedAt > PREPARED_MS) preparedAt = -Infinity;
@@ -47,16 +51,20 @@ export async function withdraw(request: Request): Promise<void> {
   const { core, permit, charge } = request;
   request.permit = request.charge = undefined;
   charge?.close?.();
-  await Promise.all([permit && core.scheduler.giveBack(permit), charge && core.quotas.correct(charge.made, 0)]);
+  await Promise.all([
+    permit && core.scheduler.giveBack(permit),
+    charge && core.quotas.correct(charge.made, 0),
+  ]);
 }
 
 const giveBack = (request: Request) => void withdraw(request);
 
 async function wait(request: Request): Promise<Permit> {
   const { core, job } = request;
-  for (let check = job.awaitedQuota === undefined; ; ) {
+  for (let check = job.awaitedQuota === undefined; ;) {
     // A doomed call never queues, and one that is doomed while it waits is recalled.
-    const denied = check && request.spends.length > 0 && (await onStore(request, core.quotas.check(reprice(request))));
+    const denied =
+      check && request.spends.length > 0 && (await onStore(request, core.quotas.check(reprice(request))));
     if (denied) deny(request, denied);
 
     partition(request, job.key.vendor);
@@ -64,7 +72,7 @@ async function wait(request: Request): Promise<Permit> {
     const watch = waiter.gone ? undefined : core.preparations.watch(job);
     try {
       const result = await bounded(request, waiter.result, waiter.gone);
-      if (result instanceof Permit) return reprice(request), result;
+      if (result instanceof Permit) return (reprice(request), result);
       check = result === 'recalled' && job.awaitedQuota === undefined;
       if (result !== 'recalled') await tell(request, result, true);
     } catch (error) {
@@ -83,12 +91,19 @@ function bounded<T>({ job, wire }: Request, work: Promise<T>, done = false): T |
   return within(cancellable(wire, work), leftMs, () => waitTooLong(job));
 }
 
-async function tell(request: Request, { delayMs, reason, rateLimitInfo }: Hold, enforced: boolean): Promise<void> {
+async function tell(
+  request: Request,
+  { delayMs, reason, rateLimitInfo }: Hold,
+  enforced: boolean,
+): Promise<void> {
   const { core, job } = request;
   const event = { delayMs: Math.ceil(delayMs), reason, rateLimitInfo, ...job.context, enforced };
   job.untold = false;
   try {
-    await job.key.waitOn('onThrottling', runHook(request, () => core.settings.onThrottling?.(event)));
+    await job.key.waitOn(
+      'onThrottling',
+      runHook(request, () => core.settings.onThrottling?.(event)),
+    );
   } finally {
     core.scheduler.admission.hookWaits = !request.vetoed;
   }
@@ -124,14 +139,23 @@ async function charge(request: Request, permit: Permit): Promise<boolean> {
   const crowded = learnsCosts && overruns.crowded(job.quotaKeys);
   if (crowded) {
     giveBack(request);
-    await job.key.waitOn('quota', within(bounded(request, crowded), 2 * MAX_BACKOFF_MS, () => undefined));
+    await job.key.waitOn(
+      'quota',
+      within(bounded(request, crowded), 2 * MAX_BACKOFF_MS, () => undefined),
+    );
     return false;
   }
 
-  const own: Request['charge'] = (request.charge = { made: [], close: learnsCosts ? overruns.open(job.quotaKeys) : undefined });
+  const own: Request['charge'] = (request.charge = {
+    made: [],
+    close: learnsCosts ? overruns.open(job.quotaKeys) : undefined,
+  });
   const charging = quotas.charge(request.spends);
   // A call that is cancelled meanwhile has gone by the time that there is something to refund.
-  charging.then(({ made }) => (request.charge === own ? (own.made = made) : quotas.correct(made, 0)), () => {});
+  charging.then(
+    ({ made }) => (request.charge === own ? (own.made = made) : quotas.correct(made, 0)),
+    () => {},
+  );
   const { made, denied } = await onStore(request, charging);
   if (denied) {
     deny(request, denied);
@@ -141,7 +165,8 @@ async function charge(request: Request, permit: Permit): Promise<boolean> {
   scheduler.quotaWaits.end(job);
   for (const entry of made) {
     if (isEmptied(entry)) scheduler.recallFor(entry.quotaKey);
-    if (core.settings.limits) core.lastCharged.set(entry.quotaKey, { stateKey: job.key.name, host: job.host });
+    if (core.settings.limits)
+      core.lastCharged.set(entry.quotaKey, { stateKey: job.key.name, host: job.host });
   }
   return true;
 }

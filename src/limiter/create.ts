@@ -18,10 +18,12 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
   const core = new Core(resolveSettings(current));
   const { scheduler, quotas } = core;
 
-  const getQuota = async (quotaKey: string) => usageOf([await quotas.submit('check', quotas.price([quotaKey], 0)[0]!)]);
+  const getQuota = async (quotaKey: string) =>
+    usageOf([await quotas.submit('check', quotas.price([quotaKey], 0)[0]!)]);
 
   async function report(entries: Entry[]) {
-    if (core.settings.onQuotaLow) await notify(core.settings, { low: entries.flatMap((entry) => quotas.lowEvents(entry, '')) });
+    if (core.settings.onQuotaLow)
+      await notify(core.settings, { low: entries.flatMap((entry) => quotas.lowEvents(entry, '')) });
     return usageOf(entries);
   }
 
@@ -42,7 +44,8 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
       const last = core.lastCharged.get(spends[0]!.quotaKey);
       const [entries] = await Promise.all([
         Promise.all(spends.map((spend) => quotas.submit('adjust', spend))),
-        typeof delta === 'object' && scheduler.admission.adjust(delta, last && scheduler.keys.find(last.stateKey), last?.host),
+        typeof delta === 'object' &&
+          scheduler.admission.adjust(delta, last && scheduler.keys.find(last.stateKey), last?.host),
       ]);
       if (spends.some(({ amounts }) => amounts.some((amount) => amount < 0))) scheduler.reconsider();
       for (const entry of entries) if (isEmptied(entry)) scheduler.recallFor(entry.quotaKey);
@@ -60,7 +63,8 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
     update(options) {
       checkOptions(options);
       const next = { ...current, ...options };
-      if (next.store !== current.store) fail('the store in update()', 'the one given at attach', options.store);
+      if (next.store !== current.store)
+        fail('the store in update()', 'the one given at attach', options.store);
       core.settings = resolveSettings(next, core.settings);
       current = next;
       scheduler.reconsider();

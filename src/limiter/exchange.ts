@@ -9,7 +9,7 @@ import type { Core } from './core.js';
 import { notify, type Notices } from './notices.js';
 import { outcomeOf } from './reading.js';
 import { arrive, type Request } from './request.js';
-import { backOffAlone, mayResend, noteRefusal, strikesOf } from './resending.js';
+import { backOffAlone, historyOf, mayResend, noteRefusal } from './resending.js';
 import { settle } from './settlement.js';
 import type { Answer, Wire } from './wire.js';
 
@@ -37,7 +37,8 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
   try {
     for (;;) {
       try {
-        if (refused?.alone && !(await backOffAlone(request, refused.outcome.refusal!))) return giveUp(request, refused.answer);
+        if (refused?.alone && !(await backOffAlone(request, refused.outcome.refusal!)))
+          return giveUp(request, refused.answer);
         await clear(request);
         // Nothing may be awaited from here to the wire, since the http adapter would send a request that is already aborted.
         if (isCancelled(wire)) throw cancellation(wire);
@@ -55,11 +56,15 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
       const { ticket } = request.permit!;
       const { answer, outcome, notices } = await attempt(request, wire);
       const { refusal } = outcome ?? {};
-      if (refusal) noteRefusal(request, ticket, answer);
-      if (!refusal || !mayResend(request, answer, refusal)) return { answer, notices, givenUp: refusal?.final };
+      if (refusal) noteRefusal(request, ticket);
+      if (!refusal || !mayResend(request, answer, refusal))
+        return { answer, notices, givenUp: refusal?.final };
 
       if (notices) await notify(core.settings, notices);
-      narrate(request.job.key, `${routeLabel(request.job.route.name)}: ${answer.response.status} on attempt ${request.attempts}; it will be sent again`);
+      narrate(
+        request.job.key,
+        `${routeLabel(request.job.route.name)}: ${answer.response.status} on attempt ${request.attempts}; it will be sent again`,
+      );
       refused = { answer, outcome: outcome!, alone: ticket.blame === 'call' || Boolean(request.redirected) };
     }
   } finally {
@@ -68,7 +73,10 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
 }
 
 /** Sends a request that has been cleared, and settles it. */
-async function attempt<A extends Answer>(request: Request, wire: Wire<A>): Promise<{ answer: A; outcome?: Outcome; notices?: Notices }> {
+async function attempt<A extends Answer>(
+  request: Request,
+  wire: Wire<A>,
+): Promise<{ answer: A; outcome?: Outcome; notices?: Notices }> {
   const { core, job } = request;
   const { key } = job;
   const sentAt = performance.now();
@@ -81,7 +89,11 @@ async function attempt<A extends Answer>(request: Request, wire: Wire<A>): Promi
   } catch (error) {
     const { code, cause } = Object(error) as { code?: string; cause?: { code?: string } };
     const unreached = UNREACHED.includes(isAxiosError(error) ? code! : (cause?.code ?? code!));
-    const notices = await settle(request, undefined, unreached ? undefined : { limits: [], jitter: Math.random() });
+    const notices = await settle(
+      request,
+      undefined,
+      unreached ? undefined : { limits: [], jitter: Math.random() },
+    );
     if (notices) await notify(core.settings, notices);
     throw error;
   }
@@ -94,7 +106,10 @@ async function attempt<A extends Answer>(request: Request, wire: Wire<A>): Promi
 
   job.arrivedAt += performance.now() - sentAt;
   const outcome = await outcomeOf(answer, core.settings);
-  if (outcome.refusal) outcome.refusal.strikes = strikesOf(request);
+  if (outcome.refusal) {
+    Object.assign(outcome.refusal, historyOf(request));
+    [key.lastRefusal, key.refusedAt] = [answer.asError(), performance.now()];
+  }
   return { answer, outcome, notices: await settle(request, answer, outcome) };
 }
 

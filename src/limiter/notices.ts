@@ -23,7 +23,12 @@ export async function notify(settings: Settings, { info, low }: Notices): Promis
 }
 
 /** An event for each reported limit that is below the threshold. It is to be asked before the report is taken in. */
-export function lowEvents({ key, route }: Job, limits: RateLimitInfo[], requestUri: string, settings: Settings): QuotaLowEvent[] {
+export function lowEvents(
+  { key, route }: Job,
+  limits: RateLimitInfo[],
+  requestUri: string,
+  settings: Settings,
+): QuotaLowEvent[] {
   const threshold = settings.quotaLowThreshold;
   const now = key.cell.time(performance.now());
   return limits.flatMap((rateLimitInfo) => {
@@ -31,6 +36,13 @@ export function lowEvents({ key, route }: Job, limits: RateLimitInfo[], requestU
     if (!(remainingPercentage! < threshold)) return [];
     const before = key.cell.state.budgets[idOf(rateLimitInfo, route.partition)];
     const wasLow = before && before.said / quota! < threshold && (before.flow ?? !(before.resetAt! <= now));
-    return { rateLimitInfo, requestUri, remainingPercentage: remainingPercentage!, threshold, source: 'server' as const, crossed: !wasLow };
+    return {
+      rateLimitInfo,
+      requestUri,
+      remainingPercentage: remainingPercentage!,
+      threshold,
+      source: 'server' as const,
+      crossed: !wasLow,
+    };
   });
 }

@@ -14,13 +14,17 @@ export class Overruns {
 
   /** If one of the quotas has no room for another call, a promise that resolves when one ends. */
   crowded(quotaKeys: string[]): Promise<void> | undefined {
-    const full = quotaKeys.map((quotaKey) => this.#tallies.get(quotaKey)).find((tally) => tally && tally.open >= tally.room);
+    const full = quotaKeys
+      .map((quotaKey) => this.#tallies.get(quotaKey))
+      .find((tally) => tally && tally.open >= tally.room);
     return full && new Promise((resolve) => full.waiting.push(resolve));
   }
 
   /** Counts a call in. What it returns counts it out, given its entries before and after their correction. */
   open(quotaKeys: string[]): (made?: Entry[], corrected?: Entry[]) => void {
-    const tallies = new Map(quotaKeys.map((key) => [key, this.#tallies.get(key) ?? { open: 0, room: Infinity, waiting: [] }]));
+    const tallies = new Map(
+      quotaKeys.map((key) => [key, this.#tallies.get(key) ?? { open: 0, room: Infinity, waiting: [] }]),
+    );
     for (const [quotaKey, tally] of tallies) {
       this.#tallies.set(quotaKey, tally);
       tally.open++;

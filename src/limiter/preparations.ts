@@ -36,13 +36,14 @@ export class Preparations {
   watch(job: Job): Alarm | undefined {
     if (!this.#running.size) return undefined;
     const suspects = [...this.#running];
-    return new Alarm(() => this.#lend(job, suspects.filter((holder) => this.#running.has(holder)))).set(PATIENCE_MS);
+    return new Alarm(() => suspects.some((holder) => this.#running.has(holder)) && this.#lend(job)).set(
+      PATIENCE_MS,
+    );
   }
 
-  #lend(job: Job, holders: Holder[]): void {
-    if (!holders.length) return;
+  #lend(job: Job): void {
     this.#scheduler.promote(job);
-    for (const holder of holders) {
+    for (const holder of [...this.#running]) {
       const { permit } = holder;
       // It was at the front already, and must not lose its place.
       holder.job.priority = Infinity;

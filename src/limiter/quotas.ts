@@ -28,10 +28,18 @@ export class Quotas {
 
   price(quotaKeys: string[], cost: Cost | undefined, calls = 1): Spend[] {
     const { limitsOf } = this.#settings();
-    return price(quotaKeys.map((quotaKey) => ({ quotaKey, limits: limitsOf(quotaKey) })), cost, calls);
+    return price(
+      quotaKeys.map((quotaKey) => ({ quotaKey, limits: limitsOf(quotaKey) })),
+      cost,
+      calls,
+    );
   }
 
-  async submit(kind: Entry['kind'], { quotaKey, limits, amounts }: Spend, charged?: Counter[]): Promise<Entry> {
+  async submit(
+    kind: Entry['kind'],
+    { quotaKey, limits, amounts }: Spend,
+    charged?: Counter[],
+  ): Promise<Entry> {
     return this.#accounts.submit({ kind, quotaKey, limits, amounts, charged, counters: [], short: [] });
   }
 
@@ -95,14 +103,18 @@ export class Quotas {
       const crossed = this.#lowIn.get(name) !== windowKey;
       this.#lowIn.set(name, windowKey);
       const resetSeconds = resetAt && Math.max(0, resetAt.getTime() - Date.now()) / 1000;
-      const rateLimitInfo = limitInfo({ policyName: entry.quotaKey, quota: maxCount, quotaUnit: unit, resetSeconds }, remaining);
+      const rateLimitInfo = limitInfo(
+        { policyName: entry.quotaKey, quota: maxCount, quotaUnit: unit, resetSeconds },
+        remaining,
+      );
       return { rateLimitInfo, requestUri, remainingPercentage, threshold, source: 'quota' as const, crossed };
     });
   }
 }
 
 const isRefundable = ({ limits }: Spend) => Number(limits.every(({ additive }) => additive));
-const shareOf = ({ limits, amounts }: Spend) => Math.max(...limits.map(({ maxCount }, index) => amounts[index]! / (maxCount || 1)));
+const shareOf = ({ limits, amounts }: Spend) =>
+  Math.max(...limits.map(({ maxCount }, index) => amounts[index]! / (maxCount || 1)));
 
 /** What cannot be refunded goes last. */
 const byChargingOrder = (a: Spend, b: Spend) => isRefundable(b) - isRefundable(a) || shareOf(b) - shareOf(a);

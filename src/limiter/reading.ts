@@ -17,7 +17,8 @@ export async function outcomeOf(answer: Answer, settings: Settings): Promise<Out
   const { status } = response;
   const { isRateLimited, parseHeaders, actualCost, onRateLimitInfo, onQuotaLow } = settings;
   const mayRefuse = REFUSING_STATUSES.includes(status);
-  if (isRateLimited ?? parseHeaders ?? actualCost ?? onRateLimitInfo ?? onQuotaLow ?? mayRefuse) await answer.parse();
+  if (isRateLimited ?? parseHeaders ?? actualCost ?? onRateLimitInfo ?? onQuotaLow ?? mayRefuse)
+    await answer.parse();
 
   const flagged = isRateLimited && (await attempt(settings, () => isRateLimited(response)));
   const built = readHeaders(response.headers, { status: flagged ? 429 : status });
@@ -27,14 +28,19 @@ export async function outcomeOf(answer: Answer, settings: Settings): Promise<Out
   const outcome: Outcome = { status, limits, vendor: built.vendor, jitter: Math.random() };
 
   const known = mayRefuse ? vendorVerdict(response) : undefined;
-  const spent = mayRefuse && limits.some(({ remaining, quota, resetSeconds }) => !remaining && quota !== 0 && resetSeconds !== undefined);
+  const spent =
+    mayRefuse &&
+    limits.some(
+      ({ remaining, quota, resetSeconds }) => !remaining && quota !== 0 && resetSeconds !== undefined,
+    );
   if (!(status === 429 || flagged || known || spent || retryAfterSeconds !== undefined)) return outcome;
 
   const said: Refusal = typeof flagged === 'object' && flagged ? flagged : {};
   // A quota of 0 is a way of refusing until its reset, not a size to learn.
   const seconds = retryAfterSeconds || limits.find(({ quota }) => quota === 0)?.resetSeconds;
   outcome.refusal = {
-    retryAfterMs: readAmount(said.retryAfterMs) ?? (seconds ? seconds * 1000 : readAmount(known?.retryAfterMs)),
+    retryAfterMs:
+      readAmount(said.retryAfterMs) ?? (seconds ? seconds * 1000 : readAmount(known?.retryAfterMs)),
     resend: typeof said.resend === 'boolean' ? said.resend : undefined,
     final: Boolean(said.final ?? known?.final),
     global: known?.global,
@@ -49,10 +55,16 @@ function vendorVerdict(response: AxiosResponse): Verdict | undefined {
 }
 
 const lowerCased = ({ headers }: AxiosResponse) =>
-  Object.fromEntries(Object.entries(plainHeaders(headers)).map(([name, value]) => [name.toLowerCase(), String(value)]));
+  Object.fromEntries(
+    Object.entries(plainHeaders(headers)).map(([name, value]) => [name.toLowerCase(), String(value)]),
+  );
 
 function parseOwn(response: AxiosResponse, parseHeaders: NonNullable<Settings['parseHeaders']>) {
-  const own = parseHeaders(lowerCased(response), { status: response.status, now: Date.now(), data: response.data as unknown });
+  const own = parseHeaders(lowerCased(response), {
+    status: response.status,
+    now: Date.now(),
+    data: response.data as unknown,
+  });
   // `Number(undefined)` is an easy thing for a hook to return, and must not get into the state.
   const limits = (own?.limits ?? []).slice(0, MAX_LIMITS).flatMap((limit) => {
     const sound = Object.entries(limit).filter(([name, value]) =>

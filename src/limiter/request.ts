@@ -23,8 +23,8 @@ export interface Request {
   permit?: Permit;
   charge?: { made: Entry[]; close?: (made?: Entry[], corrected?: Entry[]) => void };
   attempts: number;
-  /** How often it has been refused while its scope seemed open, and since when it alone has been. */
-  strikes?: { count: number; refusals: number };
+  /** The key's count of refusals when it was last refused, and since when it alone has been. */
+  refused?: number;
   alone?: { since: number; tries: number; refusals: number };
   /** Its answers come from another key than the one that admits it. */
   redirected?: boolean;
@@ -71,7 +71,8 @@ export function arrive(core: Core, wire: Wire): Request {
 
 /** Narrows the request's route to its model or channel, once the vendor is known to have budgets for each. */
 export function partition({ job, url, wire }: Request, vendor: string | undefined): void {
-  if (job.route.partition === undefined) job.route = partitioned(job.route, vendorNamed(vendor)?.partition?.(url.path, wire.config.data));
+  if (job.route.partition === undefined)
+    job.route = partitioned(job.route, vendorNamed(vendor)?.partition?.(url.path, wire.config.data));
 }
 
 /** What a hook says that a call costs. If it throws or returns nonsense, that goes to `onError`. */

@@ -13,28 +13,32 @@ const IDEMPOTENT = ['get', 'head', 'options', 'trace', 'put', 'delete'];
 const MIN_TRIES_ALONE = 3;
 
 /** Whether it is safe and wanted to send the request again. */
-export function mayResend({ core, wire, job }: Request, { response, wanted }: Answer, refusal: Verdict): boolean {
+export function mayResend(
+  { core, wire, job }: Request,
+  { response, wanted }: Answer,
+  refusal: Verdict,
+): boolean {
   const { rateLimit, method = 'get' } = wire.config;
   const { resend, enableProactiveThrottling } = core.settings;
   if (job.forced || !enableProactiveThrottling || !((rateLimit || undefined)?.resend ?? resend)) return false;
   if (!wire.replayable || refusal.final || (wanted && response.status >= 400)) return false;
-  return refusal.resend ?? (REFUSING_STATUSES.includes(response.status) || IDEMPOTENT.includes(method.toLowerCase()));
+  return (
+    refusal.resend ??
+    (REFUSING_STATUSES.includes(response.status) || IDEMPOTENT.includes(method.toLowerCase()))
+  );
 }
 
-/** How often in a row the request has been refused. A refusal of any other call shows a real limit, and clears the count. */
-export const strikesOf = ({ strikes, job }: Request) => (strikes?.refusals === job.key.refusals ? strikes.count : 0);
+/** What the request's own past says of a new refusal. A refusal of any other call since shows a real limit. */
+export function historyOf({ refused, alone, job: { key } }: Request): Pick<Verdict, 'suspect' | 'alone'> {
+  return { suspect: refused === key.refusals, alone: alone?.refusals === key.refusals };
+}
 
 /** Notes a refusal on the request and its key. */
-export function noteRefusal(request: Request, { blame, probes }: Ticket, answer: Answer): void {
+export function noteRefusal(request: Request, { blame }: Ticket): void {
   const { job } = request;
-  const { key } = job;
-  const strikes = strikesOf(request);
   job.refusals++;
-  if (blame !== 'call') key.refusals++;
-  const suspect = blame !== 'budget' && probes === undefined;
-  request.strikes = { count: suspect ? strikes + 1 : 0, refusals: key.refusals };
-  key.lastRefusal = answer.asError();
-  key.refusedAt = performance.now();
+  if (blame !== 'call') job.key.refusals++;
+  request.refused = blame === 'budget' ? undefined : job.key.refusals;
 }
 
 /**
@@ -45,17 +49,24 @@ export async function backOffAlone(request: Request, { retryAfterMs }: Verdict):
   const { core, wire, job } = request;
   const { key } = job;
   const now = performance.now();
-  if (request.alone?.refusals !== key.refusals) request.alone = { since: now, tries: 0, refusals: key.refusals };
+  if (request.alone?.refusals !== key.refusals)
+    request.alone = { since: now, tries: 0, refusals: key.refusals };
   const { since } = request.alone;
-  const waitMs = retryAfterMs || backoff(now - since, Math.random());
+  const waitMs = retryAfterMs || backoff(Math.max(now - since, 2000), Math.random());
   const { giveUpAfterMs, maxPauseMs } = core.settings;
   if (++request.alone.tries >= MIN_TRIES_ALONE && now - since >= giveUpAfterMs) return false;
   if (waitMs > maxPauseMs || now + waitMs > job.arrivedAt + job.maxWaitMs) return false;
 
-  narrate(key, `${routeLabel(job.route.name)}: one call is refused while others pass; it waits ${seconds(waitMs)}`);
+  narrate(
+    key,
+    `${routeLabel(job.route.name)}: one call is refused while others pass; it waits ${seconds(waitMs)}`,
+  );
   let alarm: Alarm | undefined;
   try {
-    await key.waitOn('paused', cancellable(wire, new Promise<void>((resolve) => (alarm = new Alarm(resolve).set(waitMs)))));
+    await key.waitOn(
+      'paused',
+      cancellable(wire, new Promise<void>((resolve) => (alarm = new Alarm(resolve).set(waitMs)))),
+    );
   } finally {
     alarm?.clear();
   }

@@ -25,7 +25,8 @@ import type { Rules } from '../pacing/state.js';
 
 const declaredLimit: Check = (value, name) => {
   const fields = { max: positive, perMs: positive, unit: string, perKey: boolean };
-  if ((value as DeclaredLimit | undefined)?.unit !== CONCURRENT) return check(name, value, fields, ['max', 'perMs']);
+  if ((value as DeclaredLimit | undefined)?.unit !== CONCURRENT)
+    return check(name, value, fields, ['max', 'perMs']);
   const perMs: Check = (value, name) => fail(name, `left out for ${CONCURRENT}`, value);
   check(name, value, { ...fields, max: whole(1), perMs }, ['max']);
 };
@@ -78,7 +79,10 @@ export const checkRequestOptions = (options: unknown) => check('rateLimit', opti
 export type Settings = ReturnType<typeof resolveSettings>;
 
 /** Fills in the defaults of options that have been checked. `before` are the settings that they replace. */
-export function resolveSettings(options: RateLimitOptions, before?: { rules: { key: Rules; limiter: Rules } }) {
+export function resolveSettings(
+  options: RateLimitOptions,
+  before?: { rules: { key: Rules; limiter: Rules } },
+) {
   const settings = {
     enableProactiveThrottling: true,
     throttlingAlgorithm: new PercentageThrottlingAlgorithm(),

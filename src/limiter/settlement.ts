@@ -16,7 +16,11 @@ import type { Answer } from './wire.js';
 const UNREAD_MS = 30_000;
 
 /** Ends the request's permit. With no outcome, the attempt never reached the server. It never rejects. */
-export async function settle(request: Request, answer: Answer | undefined, outcome: Outcome | undefined): Promise<Notices | undefined> {
+export async function settle(
+  request: Request,
+  answer: Answer | undefined,
+  outcome: Outcome | undefined,
+): Promise<Notices | undefined> {
   const { core, job } = request;
   const { settings, scheduler, quotas } = core;
   const permit = request.permit!;
@@ -25,31 +29,46 @@ export async function settle(request: Request, answer: Answer | undefined, outco
   const rateLimitInfo = tightest(limits, (limit) => limit.quota);
   if (rateLimitInfo) answer!.response.rateLimit = rateLimitInfo;
 
-  const hop = answer?.finalUrl && (rateLimitInfo ?? outcome?.refusal) ? lastHop(request, answer.finalUrl) : undefined;
+  const hop =
+    answer?.finalUrl && (rateLimitInfo ?? outcome?.refusal) ? lastHop(request, answer.finalUrl) : undefined;
   if (!hop) partition(request, outcome?.vendor);
   const { requestUri, stateKey } = hop || job.context;
   const notices = (settings.onRateLimitInfo ?? settings.onQuotaLow) && {
     info: rateLimitInfo && { rateLimitInfo, limits, requestUri, stateKey, response: answer!.response },
-    low: [...lowEvents(job, limits, requestUri, settings), ...entries.flatMap((entry) => quotas.lowEvents(entry, requestUri))],
+    low: [
+      ...lowEvents(job, limits, requestUri, settings),
+      ...entries.flatMap((entry) => quotas.lowEvents(entry, requestUri)),
+    ],
   };
 
   const stream = !outcome?.refusal && capsConcurrency(settings) ? answer?.stream : undefined;
   request.permit = undefined;
   if (stream) holdSlot(request, permit, stream);
   else job.key.inFlight--;
-  const written = scheduler.settle(permit, hop ? { status: 302, limits: [], jitter: 0 } : outcome, Boolean(stream));
+  const written = scheduler.settle(
+    permit,
+    hop ? { status: 302, limits: [], jitter: 0 } : outcome,
+    Boolean(stream),
+  );
   if (hop) await overhear(request, hop, outcome!);
   if (written) await written;
   return notices;
 }
 
 /** Replaces the reserved amounts by the true ones. A refused attempt counts as a request, and as nothing else. */
-async function correctCharge(request: Request, answer: Answer | undefined, outcome: Outcome | undefined): Promise<Entry[]> {
+async function correctCharge(
+  request: Request,
+  answer: Answer | undefined,
+  outcome: Outcome | undefined,
+): Promise<Entry[]> {
   const { core, charge, spends, job } = request;
   const { settings, quotas } = core;
   let cost: Cost | undefined;
   if (outcome?.refusal) {
-    const units = [...spends.flatMap(({ limits }) => limits.map(({ unit }) => unit)), ...Object.keys(job.amounts ?? {})];
+    const units = [
+      ...spends.flatMap(({ limits }) => limits.map(({ unit }) => unit)),
+      ...Object.keys(job.amounts ?? {}),
+    ];
     cost = Object.fromEntries(units.flatMap((unit) => (unit === REQUESTS ? [] : [[unit, 0]])));
   } else if (answer && settings.actualCost) {
     cost = costFrom(settings, 'actualCost', () => settings.actualCost!(answer.response));
@@ -63,10 +82,15 @@ async function correctCharge(request: Request, answer: Answer | undefined, outco
   return corrected ?? charge.made;
 }
 
-const capsConcurrency = ({ maxConcurrent, limits }: Settings) => maxConcurrent < Infinity || limits?.some(({ unit }) => unit === CONCURRENT);
+const capsConcurrency = ({ maxConcurrent, limits }: Settings) =>
+  maxConcurrent < Infinity || limits?.some(({ unit }) => unit === CONCURRENT);
 
 /** A call stays in flight until its body has ended. */
-function holdSlot({ core: { scheduler }, job }: Request, permit: Permit, stream: NonNullable<Answer['stream']>): void {
+function holdSlot(
+  { core: { scheduler }, job }: Request,
+  permit: Permit,
+  stream: NonNullable<Answer['stream']>,
+): void {
   let held = true;
   const free = () => {
     if (!held) return;
@@ -87,7 +111,12 @@ function lastHop({ core, wire, url, job }: Request, finalUrl: string) {
   if (last.host === url.host || !/^https?:/.test(finalUrl)) return undefined;
   const requestUri = last.origin + last.path;
   try {
-    const stateKey = stateKeyOf({ ...wire.config, url: requestUri, baseURL: undefined }, last, core.settings, true);
+    const stateKey = stateKeyOf(
+      { ...wire.config, url: requestUri, baseURL: undefined },
+      last,
+      core.settings,
+      true,
+    );
     return stateKey === job.key.name ? undefined : { stateKey, path: last.path, requestUri };
   } catch (error) {
     return void core.settings.onError(error);
@@ -95,11 +124,22 @@ function lastHop({ core, wire, url, job }: Request, finalUrl: string) {
 }
 
 /** Records an answer under a key that did not admit its request. */
-async function overhear(request: Request, hop: { stateKey: string; path: string }, outcome: Outcome): Promise<void> {
+async function overhear(
+  request: Request,
+  hop: { stateKey: string; path: string },
+  outcome: Outcome,
+): Promise<void> {
   const { scheduler } = request.core;
   const key = scheduler.keys.use(hop.stateKey);
   const route = key.routeNames.of('get', hop.path);
-  const visit = { ...request.job, key, route, amounts: { requests: 0 }, forced: true, order: scheduler.arrive(key) };
+  const visit = {
+    ...request.job,
+    key,
+    route,
+    amounts: { requests: 0 },
+    forced: true,
+    order: scheduler.arrive(key),
+  };
   const permit = scheduler.admit(visit)!;
   await permit.confirmed;
   const written = scheduler.settle(permit, { ...outcome, amounts: undefined });

@@ -18,7 +18,8 @@ export function amountOf({ count, amounts }: Load, unit: string): number | undef
 export function scale({ count, amounts }: Load, factor: number): Load {
   return {
     count: count * factor,
-    amounts: amounts && Object.fromEntries(Object.entries(amounts).map(([unit, amount]) => [unit, amount * factor])),
+    amounts:
+      amounts && Object.fromEntries(Object.entries(amounts).map(([unit, amount]) => [unit, amount * factor])),
   };
 }
 

@@ -112,7 +112,13 @@ export function unsent(error: unknown, config: InternalAxiosRequestConfig): unkn
 
 /** A refusal that the transport did not make an error of. */
 export const refusalError = (response: AxiosResponse) =>
-  new AxiosError(`Request refused with status code ${response.status}`, AxiosError.ERR_BAD_REQUEST, response.config, undefined, response);
+  new AxiosError(
+    `Request refused with status code ${response.status}`,
+    AxiosError.ERR_BAD_REQUEST,
+    response.config,
+    undefined,
+    response,
+  );
 
 /** A copy of a config that axios-retry and retry-axios leave alone. */
 export const withoutRetries = (config: InternalAxiosRequestConfig) =>

@@ -15,8 +15,9 @@ export interface Refusal {
 export interface Verdict extends Refusal {
   /** It applies to every route of the key. */
   global?: boolean;
-  /** How often this very call has been refused while others were let through. */
-  strikes?: number;
+  /** The key's last refusal was of this very call, and was put down to the call alone. */
+  suspect?: boolean;
+  alone?: boolean;
 }
 
 /** A limit as one answer reported it. */

@@ -28,7 +28,17 @@ export function holdOf(state: KeyState, call: Call, rules: Rules, now: number): 
 export function reserve(state: KeyState, worker: string, call: Call, rules: Rules, now: number): Ticket {
   if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
   const beside = inFlight(state, ({ route }) => route.name === call.route.name);
-  const ticket: Ticket = { call, worker, sentAt: now, beside, besideOnKey: inFlight(state), sequence: 0, probes: undefined, marks: [], entries: [] };
+  const ticket: Ticket = {
+    call,
+    worker,
+    sentAt: now,
+    beside,
+    besideOnKey: inFlight(state),
+    sequence: 0,
+    probes: undefined,
+    marks: [],
+    entries: [],
+  };
   for (const limit of rules.learns ? ALL : DECLARED) limit.reserve(state, ticket, rules, now);
   const flight = flightOf(state, ticket);
   if (flight) flight.count++;
@@ -37,7 +47,13 @@ export function reserve(state: KeyState, worker: string, call: Call, rules: Rule
 }
 
 /** Takes in how a call ended. With no outcome, it never reached the server. */
-export function settle(state: KeyState, ticket: Ticket, outcome: Outcome | undefined, rules: Rules, now: number): void {
+export function settle(
+  state: KeyState,
+  ticket: Ticket,
+  outcome: Outcome | undefined,
+  rules: Rules,
+  now: number,
+): void {
   for (const limit of rules.learns ? ALL : DECLARED) limit.settle(state, ticket, outcome, rules, now);
 }
 
@@ -49,9 +65,16 @@ export function release(state: KeyState, ticket: Ticket): void {
 
 /** About how long until the last of these calls can go. */
 export const drainMs = (state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number) =>
-  Math.max(...(rules.paced ? ALL : DECLARED).map((limit) => limit.drainMs?.(state, calls, rules, now, answerMs) ?? 0));
+  Math.max(
+    ...(rules.paced ? ALL : DECLARED).map(
+      (limit) => limit.drainMs?.(state, calls, rules, now, answerMs) ?? 0,
+    ),
+  );
 
 const flightTime = ({ sentAt }: Ticket) => Math.floor(sentAt / FLIGHT_GRAIN_MS) * FLIGHT_GRAIN_MS;
 
 const flightOf = ({ flights }: KeyState, ticket: Ticket) =>
-  flights.find(({ worker, route, at }) => at === flightTime(ticket) && worker === ticket.worker && route.name === ticket.call.route.name);
+  flights.find(
+    ({ worker, route, at }) =>
+      at === flightTime(ticket) && worker === ticket.worker && route.name === ticket.call.route.name,
+  );

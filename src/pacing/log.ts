@@ -43,9 +43,22 @@ export function trim(log: Log, stale: (time: number, amount: number) => boolean)
   if (!log.entries.length) log.used = 0;
 }
 
+/** Merges the entries from before a time that are close together, each into the later one. */
+export function coarsen(log: Log, before: number): void {
+  const { entries } = log;
+  const grain = (before - entries[0]![0]) / (1.5 * GRAINS);
+  log.entries = entries.filter(([at, amount], index) => {
+    const next = entries[index + 1];
+    if (!next || next[0] >= before || Math.floor(at / grain) !== Math.floor(next[0] / grain)) return true;
+    next[1] = add(next[1], amount);
+    return false;
+  });
+}
+
 export function spentAfter({ entries }: Log, time: number): number {
   let sum = 0;
-  for (let index = entries.length - 1; index >= 0 && entries[index]![0] > time; index--) sum += entries[index]![1];
+  for (let index = entries.length - 1; index >= 0 && entries[index]![0] > time; index--)
+    sum += entries[index]![1];
   return sum;
 }
 
@@ -59,5 +72,7 @@ export function blockedBy(log: Log, max: number, cost: number): number {
 /** How long until the last of `cost` can go, at `max` in any `windowMs`. */
 export function drainMs(log: Log, max: number, windowMs: number, cost: number, now: number): number {
   const wholeWindows = Math.max(0, Math.ceil(cost / max) - 1);
-  return Math.max(0, blockedBy(log, max, cost - wholeWindows * max) + windowMs - now) + wholeWindows * windowMs;
+  return (
+    Math.max(0, blockedBy(log, max, cost - wholeWindows * max) + windowMs - now) + wholeWindows * windowMs
+  );
 }

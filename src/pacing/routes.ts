@@ -43,7 +43,9 @@ export class RouteNames {
 }
 
 export const partitioned = (route: Route, partition: string | undefined): Route =>
-  partition === undefined ? route : { name: `${route.name} @${partition}`, head: `${route.head} @${partition}`, partition };
+  partition === undefined
+    ? route
+    : { name: `${route.name} @${partition}`, head: `${route.head} @${partition}`, partition };
 
 /** The budgets that a route is known, or else assumed, to use. */
 export function budgetIds({ routes, vendor }: { routes: Routes; vendor?: string }, route: Route): string[] {
@@ -73,7 +75,9 @@ export function learnRoute(routes: Routes, route: Route, ids: string[], limits: 
   const named = limits.every(({ bucket, policyName }) =>
     bucket ? !/core|default|global|api/.test(bucket) : policyName === head.slice(1),
   );
-  const shared = Object.keys(routes).some((other) => other && !other.startsWith(head) && same(routes[other], ids));
+  const shared = Object.keys(routes).some(
+    (other) => other && !other.startsWith(head) && same(routes[other], ids),
+  );
   if (shared || (!named && isOpen(routes[ROOT]))) routes[ROOT] = ids;
   return true;
 }

@@ -33,17 +33,26 @@ export interface Scope {
   activeAt: number;
   ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
   /** From a refusal until a probe is accepted. */
-  pause?: { since: number; at: number; until: number; told?: boolean; probeAt?: number; before?: Scope['pace'] };
+  pause?: {
+    since: number;
+    at: number;
+    until: number;
+    told?: boolean;
+    probeAt?: number;
+    before?: Scope['pace'];
+  };
   /** From a refusal until a good answer. Giving up is timed `from` then, or from when a spent budget should have reset. */
   streak?: { since: number; from: number; probes: number; givenUp?: boolean };
   /** The calls accepted since the last recovery, and when that was, moved up by any time spent idle. */
   run: { since: number; accepted: number };
   /** The rate that was learned, in calls a millisecond. */
-  pace?: { rate: number; learnedAt: number; riseMs: number; lastAt: number };
+  pace?: { rate: number; burst: number; learnedAt: number; riseMs: number; lastAt: number };
   /** How many calls were in flight at its refusals, how unsure that is, in how many pauses, and `sent` at the last. */
-  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number };
+  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number; told?: boolean };
   /** When its calls left, until its first answer has shown which budgets they drew on. */
   firstSends?: number[];
+  /** When it was last refused with no long Retry-After. */
+  briefAt?: number;
   /** About how long an answer takes. */
   answerMs?: number;
 }

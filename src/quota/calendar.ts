@@ -31,7 +31,9 @@ const byRule =
 /** The built-in strategies' periods, by name. */
 export const PERIODS: Record<string, (calendar: Calendar, now: number) => Period> = {
   daily: byRule((today, n) => today.add({ days: n })),
-  weekly: byRule((today, n, { weekStartsOn = 1 }) => today.add({ days: weekStartsOn - getDayOfWeek(today, 'en-US', 'sun') + 7 * n })),
+  weekly: byRule((today, n, { weekStartsOn = 1 }) =>
+    today.add({ days: weekStartsOn - getDayOfWeek(today, 'en-US', 'sun') + 7 * n }),
+  ),
   monthly: byRule((today, n, { resetDay = 1 }) => today.add({ months: n }).set({ day: resetDay })),
   lifetime: () => ({ key: 'lifetime' }),
 };

@@ -53,13 +53,20 @@ export function enter(counters: Counter[], entry: Entry, now: number): boolean {
   return true;
 }
 
-function adjust(limit: Limit, counter: Counter, delta: number, charged: Counter | undefined, now: number): void {
+function adjust(
+  limit: Limit,
+  counter: Counter,
+  delta: number,
+  charged: Counter | undefined,
+  now: number,
+): void {
   // Through the strategy first, which may open a new period.
   const { count } = counter;
   acquire(limit, counter, limit.maxCount, 0, now);
   counter.count = Math.min(counter.count, count);
   if (limit.additive) {
-    if (!charged || charged.windowKey === counter.windowKey) counter.count = Math.max(0, add(counter.count, delta));
+    if (!charged || charged.windowKey === counter.windowKey)
+      counter.count = Math.max(0, add(counter.count, delta));
   } else if (delta > 0) {
     acquire(limit, counter, Number.MAX_VALUE, delta, now);
   } else if (!charged) {
@@ -72,7 +79,9 @@ const DAY_MS = 86_400_000;
 
 /** Until when counters are to be kept. A strategy's own data may reach far past its next reset. */
 export const keepUntil = (counters: Counter[]) =>
-  Math.max(...counters.map(({ resetAt = Infinity, data }) => resetAt + (data === undefined ? 1 : 367) * DAY_MS));
+  Math.max(
+    ...counters.map(({ resetAt = Infinity, data }) => resetAt + (data === undefined ? 1 : 367) * DAY_MS),
+  );
 
 const blank = ({ id }: Limit): Counter => ({ id, count: 0, windowKey: '' });
 

@@ -54,13 +54,17 @@ const oneQuota: Check = (value, name) => {
   listOf(oneLimit)(value, name);
 };
 
-export const checkQuotaLimits: Check = (value, name) => typeof value === 'function' || recordOf(oneQuota)(value, name);
+export const checkQuotaLimits: Check = (value, name) =>
+  typeof value === 'function' || recordOf(oneQuota)(value, name);
 
 type Quota = QuotaLimit | QuotaLimit[];
 export type QuotaLimits = Record<string, Quota> | ((quotaKey: string) => Quota | undefined);
 
 /** Gives the limits of a quota key, and throws if it has none. */
-export function resolveQuotas(quotaLimits: QuotaLimits, custom: QuotaStrategy[]): (quotaKey: string) => Limit[] {
+export function resolveQuotas(
+  quotaLimits: QuotaLimits,
+  custom: QuotaStrategy[],
+): (quotaKey: string) => Limit[] {
   const names = [...Object.keys(PERIODS), ...custom.map(({ name }) => name.toLowerCase())];
   const twice = names.find((name, index) => names.indexOf(name) < index);
   if (twice) fail('each name in quotaStrategies', 'unique', twice);
@@ -77,10 +81,21 @@ export function resolveQuotas(quotaLimits: QuotaLimits, custom: QuotaStrategy[])
   }
 
   if (typeof quotaLimits === 'function') {
-    return (quotaKey) => resolve(quotaLimits(quotaKey) ?? fail('quotaKey', 'one that quotaLimits() has limits for', quotaKey), `quotaLimits("${quotaKey}")`);
+    return (quotaKey) =>
+      resolve(
+        quotaLimits(quotaKey) ?? fail('quotaKey', 'one that quotaLimits() has limits for', quotaKey),
+        `quotaLimits("${quotaKey}")`,
+      );
   }
-  const known = new Map(Object.entries(quotaLimits).map(([quotaKey, quota]) => [quotaKey, resolve(quota, `quotaLimits["${quotaKey}"]`)]));
-  return (quotaKey) => known.get(quotaKey) ?? fail('quotaKey', `a key of quotaLimits (${[...known.keys()].slice(0, 20).join(', ')})`, quotaKey);
+  const known = new Map(
+    Object.entries(quotaLimits).map(([quotaKey, quota]) => [
+      quotaKey,
+      resolve(quota, `quotaLimits["${quotaKey}"]`),
+    ]),
+  );
+  return (quotaKey) =>
+    known.get(quotaKey) ??
+    fail('quotaKey', `a key of quotaLimits (${[...known.keys()].slice(0, 20).join(', ')})`, quotaKey);
 }
 
 function limitsOf(quota: Quota, label: string, names: string[], custom: QuotaStrategy[]): Limit[] {
@@ -90,11 +105,20 @@ function limitsOf(quota: Quota, label: string, names: string[], custom: QuotaStr
     const { maxCount, unit = REQUESTS } = limit;
     const name = limit.strategy.toLowerCase();
     if (!names.includes(name)) fail(`${label}.strategy`, `one of ${names.join(', ')}`, limit.strategy);
-    const strategy = custom.find((each) => each.name.toLowerCase() === name) ?? periodStrategy(name, calendarOf(name, limit));
+    const strategy =
+      custom.find((each) => each.name.toLowerCase() === name) ??
+      periodStrategy(name, calendarOf(name, limit));
     let id = `${name}:${unit}`;
     while (ids.includes(id)) id += '+';
     ids.push(id);
-    return { id, strategy, additive: periodic.has(strategy), maxCount, unit, waits: limit.whenExhausted === 'wait' };
+    return {
+      id,
+      strategy,
+      additive: periodic.has(strategy),
+      maxCount,
+      unit,
+      waits: limit.whenExhausted === 'wait',
+    };
   });
 }
 
@@ -102,7 +126,8 @@ function limitsOf(quota: Quota, label: string, names: string[], custom: QuotaStr
 function calendarOf(name: string, calendar: Calendar): (now: number) => Period {
   let last: { from: number; period: Period } | undefined;
   return (now) => {
-    if (!last || now < last.from || now >= Number(last.period.resetAt)) last = { from: now, period: PERIODS[name]!(calendar, now) };
+    if (!last || now < last.from || now >= Number(last.period.resetAt))
+      last = { from: now, period: PERIODS[name]!(calendar, now) };
     return last.period;
   };
 }

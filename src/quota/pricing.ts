@@ -30,24 +30,46 @@ export function checkQuotaKey(value: unknown, name: string): void {
 
 /** The amount for a limit, or `undefined` if the cost has none in its unit. `calls` count as requests. */
 export const amountFor = ({ unit }: Limit, cost: Cost | undefined, calls: number) =>
-  typeof cost === 'number' ? cost : calls || Object.hasOwn(cost ?? {}, unit) ? amountOf({ count: calls, amounts: cost }, unit) : undefined;
+  typeof cost === 'number'
+    ? cost
+    : calls || Object.hasOwn(cost ?? {}, unit)
+      ? amountOf({ count: calls, amounts: cost }, unit)
+      : undefined;
 
 /** Prices one call under each of its quotas. */
-export function price(quotas: { quotaKey: string; limits: Limit[] }[], cost: Cost | undefined, calls = 1): Spend[] {
+export function price(
+  quotas: { quotaKey: string; limits: Limit[] }[],
+  cost: Cost | undefined,
+  calls = 1,
+): Spend[] {
   // A call that would count against nothing is a mistake, and must not mean unlimited.
   if (quotas.every(({ limits }) => limits.every((limit) => amountFor(limit, cost, calls) === undefined))) {
     const [{ quotaKey, limits }] = quotas as [Spend];
-    fail(`${calls ? 'quotaCost' : 'the amount'} for quota "${quotaKey}"`, `a number or { ${limits[0]!.unit}: n }`, cost);
+    fail(
+      `${calls ? 'quotaCost' : 'the amount'} for quota "${quotaKey}"`,
+      `a number or { ${limits[0]!.unit}: n }`,
+      cost,
+    );
   }
-  return quotas.map(({ quotaKey, limits }) => ({ quotaKey, limits, amounts: limits.map((limit) => amountFor(limit, cost, calls) ?? 0) }));
+  return quotas.map(({ quotaKey, limits }) => ({
+    quotaKey,
+    limits,
+    amounts: limits.map((limit) => amountFor(limit, cost, calls) ?? 0),
+  }));
 }
 
 /** The limits that `setQuotaUsage` names, with their new counts. */
 export function select(quotaKey: string, all: Limit[], used: Cost, strategy?: string): Spend {
   const limits = all.filter(
-    (limit) => amountFor(limit, used, 0) !== undefined && (!strategy || strategy.toLowerCase() === limit.strategy.name.toLowerCase()),
+    (limit) =>
+      amountFor(limit, used, 0) !== undefined &&
+      (!strategy || strategy.toLowerCase() === limit.strategy.name.toLowerCase()),
   );
   if (!limits.length)
-    fail('the unit and strategy in setQuotaUsage()', `those of a limit of "${quotaKey}"`, strategy ?? Object.keys(used).join());
+    fail(
+      'the unit and strategy in setQuotaUsage()',
+      `those of a limit of "${quotaKey}"`,
+      strategy ?? Object.keys(used).join(),
+    );
   return { quotaKey, limits, amounts: limits.map((limit) => amountFor(limit, used, 0)!) };
 }

@@ -46,7 +46,9 @@ export function usageOf(entries: Entry[]): QuotaUsage {
 
 /** Whether another entry like this one would be denied. */
 export const isEmptied = ({ limits, counters, amounts }: Entry) =>
-  limits.some(({ maxCount }, index) => amounts[index]! > 0 && counters[index]!.count + amounts[index]! > maxCount);
+  limits.some(
+    ({ maxCount }, index) => amounts[index]! > 0 && counters[index]!.count + amounts[index]! > maxCount,
+  );
 
 /** The error for a denied entry. It names the limit that stays shut the longest. */
 export function exceeded(entry: Entry): QuotaExceededError {

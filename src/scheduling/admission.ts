@@ -3,7 +3,15 @@ import QuickLRU from 'quick-lru';
 import type { Amounts } from '../model/cost.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
 import { holdOf } from '../pacing/decide.js';
-import { CONCURRENCY, DECLARED_ID, holdFor, longer, MAX_BACKOFF_MS, PENDING, type Hold } from '../pacing/hold.js';
+import {
+  CONCURRENCY,
+  DECLARED_ID,
+  holdFor,
+  longer,
+  MAX_BACKOFF_MS,
+  PENDING,
+  type Hold,
+} from '../pacing/hold.js';
 import { adjust } from '../pacing/limits/declared.js';
 import { budgetIds, type Route } from '../pacing/routes.js';
 import { createState, type Call, type Rules } from '../pacing/state.js';
@@ -64,7 +72,10 @@ export class Admission {
     const { rules, throttlingAlgorithm } = this.#settings();
     const { cell } = job.key;
     const call = this.#callOf(job, backlog, now);
-    let hold = longer(cell.hold(call, rules.key, now), this.hostCell(job.host)?.hold(anyRoute(call), rules.limiter, now));
+    let hold = longer(
+      cell.hold(call, rules.key, now),
+      this.hostCell(job.host)?.hold(anyRoute(call), rules.limiter, now),
+    );
     if (short?.size && (job.amounts ?? cell.state.routes[job.route.name]))
       for (const id of [DECLARED_ID, ...budgetIds(cell.state, job.route)]) hold ??= short.get(id);
     return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, now) : undefined);
@@ -72,23 +83,35 @@ export class Admission {
 
   limiterHold(job: Pick<Job, 'amounts'>, now: number): Hold | undefined {
     const { rules, maxConcurrent } = this.#settings();
-    const hold = rules.limiter.limits.length ? this.wholeCell.hold(plainCall(job.amounts), rules.limiter, now) : undefined;
+    const hold = rules.limiter.limits.length
+      ? this.wholeCell.hold(plainCall(job.amounts), rules.limiter, now)
+      : undefined;
     // The timer keeps the process alive, which an unread stream that holds a slot may not.
-    return this.permits < maxConcurrent ? hold : longer(hold, holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS, local: true }));
+    return this.permits < maxConcurrent
+      ? hold
+      : longer(hold, holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS, local: true }));
   }
 
   /** How the server's limits would throttle a job, were they enforced. */
   advice(job: Job, now: number): Hold | undefined {
     const { rules, throttlingAlgorithm } = this.#settings();
     const { cell } = job.key;
-    const hold = holdOf(cell.state, this.#callOf(job, 1, now), { ...rules.key, paced: true, limits: [] }, cell.time(now));
+    const hold = holdOf(
+      cell.state,
+      this.#callOf(job, 1, now),
+      { ...rules.key, paced: true, limits: [] },
+      cell.time(now),
+    );
     return hold?.reason === PENDING ? undefined : (hold ?? softHold(throttlingAlgorithm, job, now));
   }
 
   take(job: Job, backlog: number, now: number): Permit {
     const call = this.#callOf(job, backlog, now);
     const claims = this.cellsOf(job.key, job.host).map(([cell, rules]) =>
-      Object.assign(cell.reserve(rules.learns ? call : anyRoute(call), rules, now, job.forced), { cell, rules }),
+      Object.assign(cell.reserve(rules.learns ? call : anyRoute(call), rules, now, job.forced), {
+        cell,
+        rules,
+      }),
     );
     this.permits++;
     return new Permit(job, now, claims);
@@ -98,7 +121,11 @@ export class Admission {
   async adjust(deltas: Amounts, key: Key | undefined, host: string | undefined): Promise<void> {
     const now = performance.now();
     const cells = this.cellsOf(key, host).filter(([, { limits }]) => limits.length);
-    await Promise.all(cells.map(async ([cell, rules]) => cell.apply((state, now) => adjust(state, deltas, rules, now), now, true)));
+    await Promise.all(
+      cells.map(async ([cell, rules]) =>
+        cell.apply((state, now) => adjust(state, deltas, rules, now), now, true),
+      ),
+    );
   }
 
   /** The cells that a call is counted in, its key's first. */
@@ -121,11 +148,25 @@ export class Admission {
   }
 
   #callOf({ amounts, route, arrivedAt, maxWaitMs, untold }: Job, backlog: number, now: number): Call {
-    return { count: 1, amounts, route, waitedMs: now - arrivedAt, patienceMs: untold && !this.hookWaits ? 0 : maxWaitMs, backlog };
+    return {
+      count: 1,
+      amounts,
+      route,
+      waitedMs: now - arrivedAt,
+      patienceMs: untold && !this.hookWaits ? 0 : maxWaitMs,
+      backlog,
+    };
   }
 }
 
 const anyRoute = (call: Call): Call => ({ ...call, route: ANY_ROUTE });
 
 /** A call of which only the cost and the route matter. */
-export const plainCall = (amounts?: Amounts, route = ANY_ROUTE): Call => ({ count: 1, amounts, route, waitedMs: 0, patienceMs: 0, backlog: 1 });
+export const plainCall = (amounts?: Amounts, route = ANY_ROUTE): Call => ({
+  count: 1,
+  amounts,
+  route,
+  waitedMs: 0,
+  patienceMs: 0,
+  backlog: 1,
+});

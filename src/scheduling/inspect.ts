@@ -36,7 +36,11 @@ export interface RateLimitState {
   drainAt?: Date;
 }
 
-export function inspect(scheduler: Scheduler, settings: AdmissionSettings, stateKey?: string): RateLimitState {
+export function inspect(
+  scheduler: Scheduler,
+  settings: AdmissionSettings,
+  stateKey?: string,
+): RateLimitState {
   const now = performance.now();
   const keys = stateKey === undefined ? scheduler.keys.all() : [scheduler.keys.find(stateKey) ?? []].flat();
   const total = (count: (key: Key) => number) => keys.reduce((sum, key) => sum + count(key), 0);
@@ -48,11 +52,18 @@ export function inspect(scheduler: Scheduler, settings: AdmissionSettings, state
   const nextMs = waiting.length
     ? soonest(waiting.map(({ until }) => (until ? until.getTime() - Date.now() : 0)))
     : Math.max(limiterMs, soonest(keys.map((key) => idleDelayMs(key, settings, now))));
-  const lastMs = waiting.reduce((ms, { until }) => Math.max(ms, (until?.getTime() ?? 0) - Date.now()), backlogMs(scheduler, settings, keys, now));
+  const lastMs = waiting.reduce(
+    (ms, { until }) => Math.max(ms, (until?.getTime() ?? 0) - Date.now()),
+    backlogMs(scheduler, settings, keys, now),
+  );
 
   return {
     stateKeys: keys.map(({ name }) => name),
-    limits: keys.flatMap(({ cell }) => Object.values(cell.state.budgets).flatMap((budget) => (isMute(budget) ? [] : project(budget, cell.time(now))))),
+    limits: keys.flatMap(({ cell }) =>
+      Object.values(cell.state.budgets).flatMap((budget) =>
+        isMute(budget) ? [] : project(budget, cell.time(now)),
+      ),
+    ),
     inFlight: total(({ inFlight }) => inFlight),
     queued,
     waiting,
@@ -73,7 +84,11 @@ function waitingOn({ queue }: Scheduler, key: Key, now: number): Waiting[] {
   };
   for (const lane of queue.lines.get(key)?.lanes.values() ?? []) {
     const held = lane.held ?? queue.held;
-    add(held?.hold.reason ?? PENDING, lane.size, held?.hold.delayMs ? dateIn(held.at + held.hold.delayMs - now) : undefined);
+    add(
+      held?.hold.reason ?? PENDING,
+      lane.size,
+      held?.hold.delayMs ? dateIn(held.at + held.hold.delayMs - now) : undefined,
+    );
   }
   for (const [reason, count] of key.aside ?? []) add(reason, count);
   return [...byReason.values()];
@@ -81,13 +96,22 @@ function waitingOn({ queue }: Scheduler, key: Key, now: number): Waiting[] {
 
 /** How long a new call would wait, on the best of a key's routes. */
 function idleDelayMs({ cell }: Key, { rules }: AdmissionSettings, now: number): number {
-  const names = Object.keys({ ...cell.state.routes, ...cell.state.scopes }).filter((name) => name.includes(' '));
-  const holds = (names.length ? names : ['/']).map((name) => cell.hold(plainCall(undefined, { name, head: name }), rules.key, now));
+  const names = Object.keys({ ...cell.state.routes, ...cell.state.scopes }).filter((name) =>
+    name.includes(' '),
+  );
+  const holds = (names.length ? names : ['/']).map((name) =>
+    cell.hold(plainCall(undefined, { name, head: name }), rules.key, now),
+  );
   return Math.min(...holds.map((hold) => hold?.delayMs ?? 0));
 }
 
 /** The longest that any limit needs for the calls that wait on it. */
-function backlogMs({ queue, admission }: Scheduler, { rules, maxConcurrent }: AdmissionSettings, keys: Key[], now: number): number {
+function backlogMs(
+  { queue, admission }: Scheduler,
+  { rules, maxConcurrent }: AdmissionSettings,
+  keys: Key[],
+  now: number,
+): number {
   const all: Call[] = [];
   let [longestMs, busyMs] = [0, 0];
   for (const key of keys) {
@@ -104,6 +128,12 @@ function backlogMs({ queue, admission }: Scheduler, { rules, maxConcurrent }: Ad
   if (!all.length) return 0;
   const { wholeCell } = admission;
   const whole = { ...plainCall(), ...sum(all) };
-  const limitsMs = drainMs(wholeCell.state, [whole], rules.limiter, wholeCell.time(now), busyMs / (whole.count || 1));
+  const limitsMs = drainMs(
+    wholeCell.state,
+    [whole],
+    rules.limiter,
+    wholeCell.time(now),
+    busyMs / (whole.count || 1),
+  );
   return Math.max(longestMs, limitsMs, busyMs / maxConcurrent);
 }

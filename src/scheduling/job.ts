@@ -30,7 +30,10 @@ export interface Job extends Rank {
 }
 
 export const queueFull = (maxQueued: number) =>
-  new RateLimitExceededError({ reason: 'max-queued', message: `The queue is full: maxQueued is ${maxQueued}` });
+  new RateLimitExceededError({
+    reason: 'max-queued',
+    message: `The queue is full: maxQueued is ${maxQueued}`,
+  });
 
 export const waitTooLong = (job: Job, hold?: Hold) =>
   new RateLimitExceededError({
@@ -40,7 +43,12 @@ export const waitTooLong = (job: Job, hold?: Hold) =>
   });
 
 /** The error for a wait that is known not to be worth starting, if this is one. */
-export function rejection(job: Job, hold: Hold, maxPauseMs: number, now: number): RateLimitExceededError | undefined {
+export function rejection(
+  job: Job,
+  hold: Hold,
+  maxPauseMs: number,
+  now: number,
+): RateLimitExceededError | undefined {
   const { reason, delayMs, rateLimitInfo } = hold;
   if (reason === COST_OVER_LIMIT) {
     const message = `The request costs more than the whole limit of ${rateLimitInfo?.quota} ${rateLimitInfo?.quotaUnit}`;

@@ -13,7 +13,9 @@ const MAX_IDLE_MS = 600_000;
 export class Keys {
   readonly #keys = new ExpiringMap<Key>((key) => this.#retire(key));
   /** What binds of the keys that were dropped, as the text of a record, which takes far less memory. */
-  readonly #shelf = new ExpiringMap<{ text: string; until: number }>(({ until }) => until < performance.now());
+  readonly #shelf = new ExpiringMap<{ text: string; until: number }>(
+    ({ until }) => until < performance.now(),
+  );
   readonly #storedCell?: (name: string) => Cell;
 
   constructor(storedCell: ((name: string) => Cell) | undefined) {
@@ -52,7 +54,10 @@ export class Keys {
     const time = cell.time(now);
     const bindsMs = bindsUntil(cell.state, time) - time;
     if (bindsMs > 0 && !this.#storedCell)
-      this.#shelf.set(name, { text: encodePacing(cell.state, time, time - Date.now(), false), until: now + bindsMs });
+      this.#shelf.set(name, {
+        text: encodePacing(cell.state, time, time - Date.now(), false),
+        until: now + bindsMs,
+      });
     return true;
   }
 }

@@ -19,7 +19,9 @@ export const seconds = (ms: number) => `${Number((ms / 1000).toPrecision(ms < 10
 
 /** Such as `GET /repos/issues`. */
 export const routeLabel = (name: string) =>
-  name ? name.replace(/^(\S+) ([a-z]+)/, (_, path: string, method: string) => `${method.toUpperCase()} ${path}`) : 'every route';
+  name
+    ? name.replace(/^(\S+) ([a-z]+)/, (_, path: string, method: string) => `${method.toUpperCase()} ${path}`)
+    : 'every route';
 
 /** A line is news if its `gist` is. */
 function narrateNews(key: Key, subject: string, line: string | undefined, gist = line): void {
@@ -37,12 +39,22 @@ export function narrateLearning(key: Key): void {
   narrateNews(key, 'vendor', vendor && `the headers are those of ${vendor}`);
   for (const budget of Object.values(budgets)) {
     const rate = budget.flow?.rate;
-    narrateNews(key, budget.id, describeBudget(budget, now), rate ? `flows ${Math.round(Math.log2(rate))}` : undefined);
+    narrateNews(
+      key,
+      budget.id,
+      describeBudget(budget, now),
+      rate ? `flows ${Math.round(Math.log2(rate))}` : undefined,
+    );
   }
   for (const [name, scope] of Object.entries(scopes)) {
     const { pause, streak } = scope;
     const why = streak?.givenUp ? 'giving up on its calls; next try in' : 'refused; pausing for';
-    narrateNews(key, `pause ${name}`, pause && `${routeLabel(name)}: ${why} ${seconds(pause.until - pause.at)}`, pause && String(pause.at));
+    narrateNews(
+      key,
+      `pause ${name}`,
+      pause && `${routeLabel(name)}: ${why} ${seconds(pause.until - pause.at)}`,
+      pause && String(pause.at),
+    );
     const lesson = describeLesson(scope);
     narrateNews(key, `lesson ${name}`, lesson && `${routeLabel(name)}: learned ${lesson}`);
   }
@@ -54,7 +66,12 @@ export function narrateWait(key: Key, { reason, delayMs, rateLimitInfo }: Hold):
   const subject = `wait ${reason} ${rateLimitInfo?.policyName}`;
   const until = performance.now() + delayMs;
   if (Number(said.get(key)?.get(subject)) > performance.now()) return;
-  narrateNews(key, subject, `calls wait ${seconds(delayMs)}: ${reason}${rateLimitInfo ? ` ("${rateLimitInfo.policyName}")` : ''}`, String(until));
+  narrateNews(
+    key,
+    subject,
+    `calls wait ${seconds(delayMs)}: ${reason}${rateLimitInfo ? ` ("${rateLimitInfo.policyName}")` : ''}`,
+    String(until),
+  );
 }
 
 function describeBudget(budget: Budget, now: number): string {

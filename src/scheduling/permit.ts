@@ -49,7 +49,12 @@ export class Permit {
 
   /** Takes a call that was streaming out of flight. */
   release(): void {
-    void this.#apply(false, ({ ticket }) => (state) => release(state, ticket));
+    void this.#apply(
+      false,
+      ({ ticket }) =>
+        (state) =>
+          release(state, ticket),
+    );
   }
 
   #apply(urgent: boolean, stepFor: (claim: Claim) => Step): Promise<unknown> | undefined {

@@ -73,7 +73,12 @@ export class Queue {
 
   add(job: Job): Waiter {
     const { key } = job;
-    const line: Line = this.lines.get(key) ?? { lanes: new Map(), size: 0, short: new Map(), alarm: new Alarm(() => this.wake(key)) };
+    const line: Line = this.lines.get(key) ?? {
+      lanes: new Map(),
+      size: 0,
+      short: new Map(),
+      alarm: new Alarm(() => this.wake(key)),
+    };
     const lane = line.lanes.get(laneName(job)) ?? new Lane<Waiter>();
     this.lines.set(key, line);
     line.lanes.set(laneName(job), lane);
@@ -84,7 +89,8 @@ export class Queue {
     const waiter = { job, lane, priority, round, order, gone: false, listed: false } as Waiter;
     waiter.result = new Promise((resolve, reject) => Object.assign(waiter, { resolve, reject }));
     lane.add(waiter);
-    for (const quotaKey of job.quotaKeys) this.#byQuota.set(quotaKey, (this.#byQuota.get(quotaKey) ?? new Set()).add(waiter));
+    for (const quotaKey of job.quotaKeys)
+      this.#byQuota.set(quotaKey, (this.#byQuota.get(quotaKey) ?? new Set()).add(waiter));
     if (job.untold || job.maxWaitMs < Infinity) {
       lane.untold.add(waiter);
       this.#untoldLanes.add(lane);
@@ -174,7 +180,8 @@ export class Queue {
         if (hold.reason !== PENDING) for (const lane of this.#untoldLanes) this.#tell(lane, hold, now);
         return waiter.gone;
       } else {
-        const chosen = job.refusals && this.#judge.wouldProbe(job) ? this.#leastRefused(waiter, line, now) : waiter;
+        const chosen =
+          job.refusals && this.#judge.wouldProbe(job) ? this.#leastRefused(waiter, line, now) : waiter;
         const permit = this.#judge.take(chosen.job, line.size, now);
         this.#dismiss(chosen, true);
         this.#list(lane);
@@ -190,8 +197,11 @@ export class Queue {
   /** Probes rotate, so that one call which is always refused does not speak for the rest. */
   #leastRefused(first: Waiter, line: Line, now: number): Waiter {
     const order = (a: Waiter, b: Waiter) => a.job.refusals - b.job.refusals || byRank(a, b);
-    const bests = [...line.lanes.values()].map((lane) => lane.all().reduce((a, b) => (order(b, a) < 0 ? b : a)));
-    const mayGo = ({ job }: Waiter) => !(this.#judge.keyHold(job, line.size, line.short, now) ?? this.#judge.limiterHold(job, now));
+    const bests = [...line.lanes.values()].map((lane) =>
+      lane.all().reduce((a, b) => (order(b, a) < 0 ? b : a)),
+    );
+    const mayGo = ({ job }: Waiter) =>
+      !(this.#judge.keyHold(job, line.size, line.short, now) ?? this.#judge.limiterHold(job, now));
     return bests.sort(order).find(mayGo) ?? first;
   }
 
@@ -238,4 +248,5 @@ export class Queue {
 }
 
 /** Jobs that wait for a call quota stand apart, or they would hold up those that do not. */
-const laneName = ({ route, awaitedQuota }: Job) => (awaitedQuota === undefined ? route.name : `${route.name}\n${awaitedQuota}`);
+const laneName = ({ route, awaitedQuota }: Job) =>
+  awaitedQuota === undefined ? route.name : `${route.name}\n${awaitedQuota}`;

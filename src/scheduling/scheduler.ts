@@ -25,11 +25,13 @@ export class Scheduler {
   readonly admission: Admission;
   readonly quotaWaits = new QuotaWaits((key) => this.queue.wake(key));
   readonly queue: Queue = new Queue({
-    keyHold: (job, backlog, short, now) => this.quotaWaits.hold(job) ?? this.admission.keyHold(job, backlog, short, now),
+    keyHold: (job, backlog, short, now) =>
+      this.quotaWaits.hold(job) ?? this.admission.keyHold(job, backlog, short, now),
     limiterHold: (job, now) => this.admission.limiterHold(job, now),
     held: (key, hold, job) => this.#held(key, hold, job),
     rejection: (job, hold, now) => rejection(job, hold, this.#settings().maxPauseMs, now),
-    wouldProbe: ({ key, route }) => [WHOLE_KEY, route.name].some((name) => key.cell.state.scopes[name]?.pause),
+    wouldProbe: ({ key, route }) =>
+      [WHOLE_KEY, route.name].some((name) => key.cell.state.scopes[name]?.pause),
     take: (job, backlog, now) => this.#take(job, backlog, now),
   });
   #active = 0;
@@ -41,7 +43,10 @@ export class Scheduler {
   constructor(settings: () => Settings, sharing: Sharing | undefined) {
     this.#settings = settings;
     this.admission = new Admission(settings, sharing, () => this.#limitsChanged());
-    this.keys = new Keys(sharing && ((name) => new StoredCell(`pace:${name}`, sharing, () => this.#changed(this.keys.find(name)))));
+    this.keys = new Keys(
+      sharing &&
+        ((name) => new StoredCell(`pace:${name}`, sharing, () => this.#changed(this.keys.find(name)))),
+    );
   }
 
   /** Requests that have arrived, and have no permit. */
@@ -66,7 +71,8 @@ export class Scheduler {
   /** A permit, if the job need not wait for one. If it must and the queue is full, this throws. */
   admit(job: Job): Permit | undefined {
     const now = performance.now();
-    if (job.forced || !(this.queue.hasLine(job.key) || this.#isHeld(job, now))) return this.#take(job, 1, now);
+    if (job.forced || !(this.queue.hasLine(job.key) || this.#isHeld(job, now)))
+      return this.#take(job, 1, now);
     const { maxQueued } = this.#settings();
     if (this.queued > maxQueued && !job.refusals) throw queueFull(maxQueued);
     return undefined;
@@ -80,7 +86,10 @@ export class Scheduler {
   /** Gives up a wait, and the permit too if it came in the meantime. */
   abandon(waiter: Waiter): void {
     if (!waiter.gone) return this.queue.remove(waiter);
-    waiter.result.then((result) => (result instanceof Permit ? this.giveBack(result) : undefined), () => {});
+    waiter.result.then(
+      (result) => (result instanceof Permit ? this.giveBack(result) : undefined),
+      () => {},
+    );
   }
 
   /** Ends a permit. What it returns, if anything, resolves once a store has the news, and never rejects. */
@@ -135,11 +144,17 @@ export class Scheduler {
   }
 
   whenQueueBelow(below: number): Promise<void> {
-    return this.queued < below ? Promise.resolve() : new Promise((resolve) => this.#producers.push({ below, resolve }));
+    return this.queued < below
+      ? Promise.resolve()
+      : new Promise((resolve) => this.#producers.push({ below, resolve }));
   }
 
   #isHeld(job: Job, now: number): boolean {
-    return Boolean(this.quotaWaits.hold(job) ?? this.admission.keyHold(job, 1, undefined, now) ?? this.admission.limiterHold(job, now));
+    return Boolean(
+      this.quotaWaits.hold(job) ??
+      this.admission.keyHold(job, 1, undefined, now) ??
+      this.admission.limiterHold(job, now),
+    );
   }
 
   #take(job: Job, backlog: number, now: number): Permit {
@@ -177,6 +192,7 @@ export class Scheduler {
   }
 
   #callProducers(): void {
-    if (this.#producers.length) this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
+    if (this.#producers.length)
+      this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
   }
 }

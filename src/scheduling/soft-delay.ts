@@ -17,7 +17,12 @@ export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow:
     if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
     // While answers are slow, the reports know nothing of what has come back since.
     const stale = !budget.flow && budget.newest.sequence < budget.sent && now >= budget.rivalsUntil;
-    const rateLimitInfo = project(stale ? { ...budget, left: Math.max(budget.left, Math.min(budget.said, windowLevel(budget, now))) } : budget, now);
+    const rateLimitInfo = project(
+      stale
+        ? { ...budget, left: Math.max(budget.left, Math.min(budget.said, windowLevel(budget, now))) }
+        : budget,
+      now,
+    );
     const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(rateLimitInfo, job.context);
     const leftMs = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - job.arrivedAt);
     if (delayMs > 0 && leftMs > 0) hold = longer(hold, holdFor(reason, leftMs, { rateLimitInfo }));

@@ -31,7 +31,8 @@ export function storedAccounts(sharing: Sharing): Accounts {
   return {
     submit(entry) {
       let account = accounts.get(entry.quotaKey);
-      if (!account) accounts.set(entry.quotaKey, (account = new StoredAccount(sharing.store, entry.quotaKey, outage)));
+      if (!account)
+        accounts.set(entry.quotaKey, (account = new StoredAccount(sharing.store, entry.quotaKey, outage)));
       return account.submit(entry, sharing.timeoutMs());
     },
   };

@@ -26,7 +26,9 @@ const TURN_MS = 50;
 /** Frees the slots of dead workers. What they spent stays spent. */
 export function reap(state: SharedState, me: string, now: number): void {
   const workers = (state.workers = state.workers.filter((worker) => worker.until > now));
-  state.flights = state.flights.filter(({ worker }) => worker === me || workers.some(({ id }) => id === worker));
+  state.flights = state.flights.filter(
+    ({ worker }) => worker === me || workers.some(({ id }) => id === worker),
+  );
 }
 
 /** Shows that a worker is alive, no more often than it has to, or strikes it off if it holds nothing. */
@@ -39,11 +41,19 @@ export function beat(state: SharedState, me: string, waiting: boolean, now: numb
 }
 
 /** In one turn a worker takes no more than leaves as much for each of the others that wait. */
-export function turnHold(state: SharedState, me: string, call: Call, rules: Rules, now: number): Hold | undefined {
+export function turnHold(
+  state: SharedState,
+  me: string,
+  call: Call,
+  rules: Rules,
+  now: number,
+): Hold | undefined {
   const worker = state.workers.find(({ id }) => id === me);
   if (!worker || now >= worker.turnEnds) return undefined;
   const others = state.workers.filter((other) => other.waiting && other !== worker).length;
-  return others && !hasRoom(state, call, 1 + worker.taken * others, rules, now) ? pending(worker.turnEnds - now) : undefined;
+  return others && !hasRoom(state, call, 1 + worker.taken * others, rules, now)
+    ? pending(worker.turnEnds - now)
+    : undefined;
 }
 
 /** Whether this many such calls could go at once. */
@@ -52,7 +62,12 @@ export const hasRoom = (state: KeyState, call: Call, calls: number, rules: Rules
 
 export function countTurn(state: SharedState, me: string, now: number): void {
   const worker = workerOf(state, me);
-  if (now >= worker.turnEnds) Object.assign(worker, { taken: 0, turnEnds: now + TURN_MS, until: Math.max(worker.until, now + TURN_MS) });
+  if (now >= worker.turnEnds)
+    Object.assign(worker, {
+      taken: 0,
+      turnEnds: now + TURN_MS,
+      until: Math.max(worker.until, now + TURN_MS),
+    });
   worker.taken++;
 }
 
@@ -66,7 +81,8 @@ function workerOf({ workers }: SharedState, id: string): Worker {
 export function rejoin(stored: SharedState, own: KeyState): void {
   stored.vendor ??= own.vendor;
   Object.assign(stored.routes, own.routes);
-  for (const [id, budget] of Object.entries(own.budgets)) if (!(stored.budgets[id]! && stored.budgets[id].at >= budget.at)) stored.budgets[id] = budget;
+  for (const [id, budget] of Object.entries(own.budgets))
+    if (!(stored.budgets[id]! && stored.budgets[id].at >= budget.at)) stored.budgets[id] = budget;
   for (const [name, scope] of Object.entries(own.scopes))
     if ((scope.pause?.until ?? 0) > (stored.scopes[name]?.pause?.until ?? 0)) stored.scopes[name] = scope;
   for (const log of own.logs) {

@@ -6,7 +6,8 @@ export const corrupt = () => new Error('the record is corrupt');
 export function parseRecord(text: string, newest: number): { version: number } {
   const record = JSON.parse(text) as { version: number };
   const { version } = record;
-  if (version > newest) throw new Error(`the record has format version ${version}, newer than ${newest}: upgrade axios-quota`);
+  if (version > newest)
+    throw new Error(`the record has format version ${version}, newer than ${newest}: upgrade axios-quota`);
   if (!(version >= 1)) throw corrupt();
   return record;
 }

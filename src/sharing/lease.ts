@@ -27,7 +27,12 @@ export class Lease {
   /** Whether `take` would have a spare for this call. */
   covers(call: Call, rules: Rules, now: number): boolean {
     const [spare] = this.#spares;
-    return spare !== undefined && now - spare.sentAt < LEASE_MS && rules === this.#demand!.rules && isAlike(spare.call, call);
+    return (
+      spare !== undefined &&
+      now - spare.sentAt < LEASE_MS &&
+      rules === this.#demand!.rules &&
+      isAlike(spare.call, call)
+    );
   }
 
   /** Notes that a call is leaving, and gives it a spare if there is one. */
@@ -48,7 +53,11 @@ export class Lease {
     const workers = Math.max(1, state.workers.length);
     // A short run may be all that there is.
     const wanted = Math.min(MAX_SPARES, Math.floor(demand.run / 4));
-    for (let size = this.size + 1; size <= wanted && hasRoom(state, call, ROOM * workers * size, demand.rules, now); size++)
+    for (
+      let size = this.size + 1;
+      size <= wanted && hasRoom(state, call, ROOM * workers * size, demand.rules, now);
+      size++
+    )
       drawn.push(reserve(state, me, call, demand.rules, now));
     return drawn;
   }
@@ -59,15 +68,19 @@ export class Lease {
 
   /** Takes out the spares that have run out, or that the state no longer allows. */
   recall(state: SharedState, now: number): { spares: Ticket[]; rules: Rules } | undefined {
-    const spares = this.#spares.filter(({ call, sentAt }) => now - sentAt >= LEASE_MS || !isCalm(state, call));
+    const spares = this.#spares.filter(
+      ({ call, sentAt }) => now - sentAt >= LEASE_MS || !isCalm(state, call),
+    );
     if (!spares.length) return undefined;
     this.#spares = this.#spares.filter((spare) => !spares.includes(spare));
     return { spares, rules: this.#demand!.rules };
   }
 }
 
-const isAlike = (a: Call, b: Call) => a.route.name === b.route.name && JSON.stringify(a.amounts) === JSON.stringify(b.amounts);
+const isAlike = (a: Call, b: Call) =>
+  a.route.name === b.route.name && JSON.stringify(a.amounts) === JSON.stringify(b.amounts);
 
 /** After a refusal each call has to be timed by itself. */
 const isCalm = ({ scopes, doubt }: SharedState, call: Call) =>
-  !doubt && scopeNames(call).every((name) => !(scopes[name]?.pause ?? scopes[name]?.streak ?? scopes[name]?.pace));
+  !doubt &&
+  scopeNames(call).every((name) => !(scopes[name]?.pause ?? scopes[name]?.streak ?? scopes[name]?.pace));

@@ -10,7 +10,17 @@ import type { PacingRecord } from './pacing-record.js';
 export interface Format1 extends Pick<PacingRecord, 'routes' | 'logs'> {
   version: 1;
   pause?: { at: number; until: number };
-  budgets: { id: string; info: RateLimitInfo; lowest: number; counted: number; at: number; timed: boolean; risen: boolean; earliest: number; latest: number }[];
+  budgets: {
+    id: string;
+    info: RateLimitInfo;
+    lowest: number;
+    counted: number;
+    at: number;
+    timed: boolean;
+    risen: boolean;
+    earliest: number;
+    latest: number;
+  }[];
   flights: (Load & { route: Route })[];
 }
 
@@ -23,9 +33,21 @@ export function fromFormat1({ pause, budgets, routes, logs, flights }: Format1, 
     pauses: pause ? [{ scope: '', at: pause.at, until: pause.until }] : [],
     budgets: budgets.map(({ id, info, lowest, counted, at, timed, risen, earliest, latest }) => {
       // Format 1 took a call off a budget only when it ended.
-      const flying = flights.filter(({ route }) => info.quotaUnit !== CONCURRENT && budgetIds({ routes }, route).includes(id));
-      const left = flying.reduce((left, flight) => left - (amountOf(flight, info.quotaUnit) ?? 0), Math.min(lowest, counted));
-      return { id, limit: info, left, at, resetAt: timed ? (risen ? latest : earliest) : undefined, until: 0 };
+      const flying = flights.filter(
+        ({ route }) => info.quotaUnit !== CONCURRENT && budgetIds({ routes }, route).includes(id),
+      );
+      const left = flying.reduce(
+        (left, flight) => left - (amountOf(flight, info.quotaUnit) ?? 0),
+        Math.min(lowest, counted),
+      );
+      return {
+        id,
+        limit: info,
+        left,
+        at,
+        resetAt: timed ? (risen ? latest : earliest) : undefined,
+        until: 0,
+      };
     }),
     routes,
     logs,
@@ -40,7 +62,8 @@ export function withUnnamedLimits(store: Store): Store {
   let old: StoreRecord | undefined;
   return {
     async update(key, change, timeoutMs) {
-      const keep = (record?: StoreRecord) => void (old = record?.text.startsWith('{"version":1,') ? record : undefined);
+      const keep = (record?: StoreRecord) =>
+        void (old = record?.text.startsWith('{"version":1,') ? record : undefined);
       try {
         await (reading ??= Promise.resolve(store.update('limits:localhost', keep, timeoutMs)));
       } catch (error) {

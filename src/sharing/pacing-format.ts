@@ -20,7 +20,12 @@ interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'doubt' | 'warm'> {
 }
 
 /** `skew` is what the state's clock is ahead of the store's. Without `hinted`, only what binds is kept. */
-export function encodePacing(state: KeyState & { workers?: Worker[] }, now: number, skew = 0, hinted = true): string {
+export function encodePacing(
+  state: KeyState & { workers?: Worker[] },
+  now: number,
+  skew = 0,
+  hinted = true,
+): string {
   const { vendor, scopes, doubt, warm, routes, logs, flights, workers = [] } = state;
   const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, doubt, warm, budgets: {} };
   const record: PacingRecord = {
@@ -28,7 +33,9 @@ export function encodePacing(state: KeyState & { workers?: Worker[] }, now: numb
     // Coarse, so that a worker that only looks has nothing to write.
     at: Math.floor(now / SECOND) * SECOND,
     skew: Math.round(skew),
-    pauses: Object.entries(scopes).flatMap(([scope, { pause }]) => (pause ? { scope, at: pause.at, until: pause.until } : [])),
+    pauses: Object.entries(scopes).flatMap(([scope, { pause }]) =>
+      pause ? { scope, at: pause.at, until: pause.until } : [],
+    ),
     budgets: Object.values(state.budgets).map(({ id, info, left, at, resetAt, until, ...rest }) => {
       hints.budgets[id] = rest;
       return { id, limit: limitInfo(info, info.remaining), left, at, resetAt, until };
@@ -42,22 +49,49 @@ export function encodePacing(state: KeyState & { workers?: Worker[] }, now: numb
   return JSON.stringify(record);
 }
 
-/** Reads a record of any format so far. `now` is the time on its own clock, which never goes back. */
-export function decodePacing(text: string, storeNow: number): { state: SharedState; now: number } {
+/** Reads a record of any format so far. `now` is the time on its own clock, which never goes back; `ownNow` is what the reader makes it. */
+export function decodePacing(
+  text: string,
+  storeNow: number,
+  ownNow = 0,
+): { state: SharedState; now: number } {
   const parsed = parseRecord(text, 2);
   const record = parsed.version === 1 ? fromFormat1(parsed as Format1, storeNow) : (parsed as PacingRecord);
   const { pauses, budgets, routes, logs, flights, workers } = record;
-  if (![pauses, budgets, logs, flights, workers].every(Array.isArray) || !routes || !(record.at + record.skew >= 0)) throw corrupt();
+  if (
+    ![pauses, budgets, logs, flights, workers].every(Array.isArray) ||
+    !routes ||
+    !(record.at + record.skew >= 0)
+  )
+    throw corrupt();
   const time = storeNow + record.skew;
-  const now = time < record.at - STEP_BACK_MS ? record.at + SECOND / 2 : time;
+  const now = time < record.at - STEP_BACK_MS ? Math.max(record.at, ownNow) : time;
 
-  const hints = (record.hints as Hints | undefined)?.revision === HINTS_REVISION ? (record.hints as Hints) : undefined;
+  const hints =
+    (record.hints as Hints | undefined)?.revision === HINTS_REVISION ? (record.hints as Hints) : undefined;
   const state: SharedState = { ...createState(), routes, flights, workers };
-  if (hints) Object.assign(state, { vendor: hints.vendor, scopes: hints.scopes, doubt: hints.doubt, warm: hints.warm });
+  if (hints)
+    Object.assign(state, {
+      vendor: hints.vendor,
+      scopes: hints.scopes,
+      doubt: hints.doubt,
+      warm: hints.warm,
+    });
   for (const { scope, at, until } of pauses) scopeOf(state, scope, now).pause ??= { since: at, at, until };
   for (const { id, limit, left, at, resetAt, until } of budgets)
-    state.budgets[id] = { ...(hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at), id, info: limit, left, at, resetAt, until };
-  state.logs = logs.map((log) => ({ ...log, used: log.entries.reduce((sum, [, amount]) => add(sum, amount), 0) }));
+    state.budgets[id] = {
+      ...((hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at)),
+      id,
+      info: limit,
+      left,
+      at,
+      resetAt,
+      until,
+    };
+  state.logs = logs.map((log) => ({
+    ...log,
+    used: log.entries.reduce((sum, [, amount]) => add(sum, amount), 0),
+  }));
   return { state, now };
 }
 

@@ -19,16 +19,23 @@ export interface Book {
 /** The text changes once a period, so most charges parse nothing. */
 const parse = memo((text) => {
   const book = parseRecord(text, 1) as Partial<Book>;
-  const valid = book.counters?.every(({ id, resetAt }) => typeof id === 'string' && typeof (resetAt ?? 0) === 'number');
+  const valid = book.counters?.every(
+    ({ id, resetAt }) => typeof id === 'string' && typeof (resetAt ?? 0) === 'number',
+  );
   if (!valid) throw corrupt();
   return book as Book;
 });
 
 export function decodeBook({ text, counts }: StoreRecord): Book {
   const { counters, origin } = parse(text);
-  if (counts.length !== counters.length || !counts.every((count) => Number.isFinite(count) && count >= 0)) throw corrupt();
+  if (counts.length !== counters.length || !counts.every((count) => Number.isFinite(count) && count >= 0))
+    throw corrupt();
   return { counters: counters.map((counter, index) => ({ ...counter, count: counts[index]! })), origin };
 }
 
 export const bookText = ({ counters, origin }: Book) =>
-  JSON.stringify({ version: 1, counters: counters.map((counter) => ({ ...counter, count: undefined })), origin });
+  JSON.stringify({
+    version: 1,
+    counters: counters.map((counter) => ({ ...counter, count: undefined })),
+    origin,
+  });

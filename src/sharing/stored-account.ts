@@ -60,7 +60,12 @@ export class StoredAccount {
 
     const ceilings = book === found ? ceilingsOf(items, found.counters, counters) : undefined;
     const text = ceilings ? record!.text : bookText({ counters, origin });
-    return { text, counts: counters.map(({ count }) => count), ttlMs: Math.max(0, keepUntil(counters) - now), ceilings };
+    return {
+      text,
+      counts: counters.map(({ count }) => count),
+      ttlMs: Math.max(0, keepUntil(counters) - now),
+      ceilings,
+    };
   }
 
   #done(items: Item[], error?: StoreError): void {
@@ -85,8 +90,15 @@ function restore(found: Book | undefined, last: Book | undefined): Book {
     const index = counters.findIndex(({ id }) => id === seen.id);
     const present = counters[index];
     const missing = seen.count - (restored[name] ?? 0);
-    if (missing <= 0 || (present && present.windowKey !== seen.windowKey && !(present.resetAt! < seen.resetAt!))) continue;
-    const since = present?.windowKey === seen.windowKey && seen.data === undefined ? present.count - (restored[name] ?? 0) : 0;
+    if (
+      missing <= 0 ||
+      (present && present.windowKey !== seen.windowKey && !(present.resetAt! < seen.resetAt!))
+    )
+      continue;
+    const since =
+      present?.windowKey === seen.windowKey && seen.data === undefined
+        ? present.count - (restored[name] ?? 0)
+        : 0;
     counters[present ? index : counters.length] = { ...seen, count: add(seen.count, Math.max(0, since)) };
     restored[name] = seen.count;
   }
@@ -96,12 +108,16 @@ function restore(found: Book | undefined, last: Book | undefined): Book {
 /** A failed write may have got through. To add twice overspends nothing, but to take away twice would. */
 function dropLowering(items: Item[], cause: unknown): void {
   for (const item of items)
-    if (item.written && item.entry.amounts.some((amount) => amount < 0)) item.failure = { error: new StoreError(cause), final: true };
+    if (item.written && item.entry.amounts.some((amount) => amount < 0))
+      item.failure = { error: new StoreError(cause), final: true };
 }
 
 /** If a batch has done nothing but add within the stored periods: how high each count may go. */
 function ceilingsOf(items: Item[], before: Counter[], after: Counter[]): number[] | undefined {
-  const samePeriods = after.every(({ windowKey, resetAt }, index) => before[index]?.windowKey === windowKey && before[index].resetAt === resetAt);
+  const samePeriods = after.every(
+    ({ windowKey, resetAt }, index) =>
+      before[index]?.windowKey === windowKey && before[index].resetAt === resetAt,
+  );
   if (!samePeriods) return undefined;
   const ceilings = before.map(() => Infinity);
   for (const { entry, failure } of items) {

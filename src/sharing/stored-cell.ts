@@ -133,7 +133,11 @@ export class StoredCell implements Cell {
 
   #change(steps: Step[], record: StoreRecord | undefined, storeNow: number): StoreWrite | undefined {
     // A store that has lost the record gets ours.
-    const { state, now } = decodePacing(record?.text ?? this.#settled.text, storeNow);
+    const { state, now } = decodePacing(
+      record?.text ?? this.#settled.text,
+      storeNow,
+      this.#syncedAt > -Infinity ? this.time(performance.now()) : 0,
+    );
     if (this.#mode === 'offline') return undefined;
     this.#offset = now - performance.now();
 
@@ -176,7 +180,10 @@ export class StoredCell implements Cell {
   }
 
   #snapshot(state: SharedState, text = encodePacing(state, this.time(performance.now()))) {
-    return { text, flights: state.flights.filter(({ worker }) => worker === this.#me).map((flight) => ({ ...flight })) };
+    return {
+      text,
+      flights: state.flights.filter(({ worker }) => worker === this.#me).map((flight) => ({ ...flight })),
+    };
   }
 
   #rebuild(settled: SharedState, now: number): void {
@@ -219,7 +226,8 @@ export class StoredCell implements Cell {
   /** Keeps us among the living while we hold or want anything. */
   #keepAlive(): void {
     if (this.#lease.size) this.#alarm.set(LEASE_MS);
-    else if (this.#waiting || this.state.flights.some(({ worker }) => worker === this.#me)) this.#alarm.set(HEARTBEAT_MS);
+    else if (this.#waiting || this.state.flights.some(({ worker }) => worker === this.#me))
+      this.#alarm.set(HEARTBEAT_MS);
     else this.#alarm.clear();
   }
 }

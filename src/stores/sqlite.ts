@@ -101,7 +101,8 @@ export class SqliteStore implements Store {
 
   /** A new file is put in WAL mode here, where a lock is waited out: SQLite fails at once if several processes try it together. */
   #preferWal(): void {
-    if (!this.#statement('SELECT 1 FROM sqlite_master LIMIT 1').get()) this.#db.exec('PRAGMA journal_mode = WAL');
+    if (!this.#statement('SELECT 1 FROM sqlite_master LIMIT 1').get())
+      this.#db.exec('PRAGMA journal_mode = WAL');
   }
 
   #statement(sql: string): Statement {

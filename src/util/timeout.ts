@@ -5,7 +5,11 @@ import { Alarm } from './alarm.js';
  * Settles as `work` does or, once `ms` have passed, with what `late` returns: an error rejects.
  * It cancels nothing, and its timer ends with `work`.
  */
-export function within<T, Late>(work: T | Promise<T>, ms: number, late: () => Late): T | Promise<T | Exclude<Late, Error>> {
+export function within<T, Late>(
+  work: T | Promise<T>,
+  ms: number,
+  late: () => Late,
+): T | Promise<T | Exclude<Late, Error>> {
   if (ms === Infinity) return work;
   return pTimeout(Promise.resolve(work), {
     milliseconds: Math.max(ms, 1),

@@ -19,7 +19,9 @@ export interface Budget {
   resetAt?: number;
   until: number;
   /** The report of the call that was sent last. */
-  newest: { sentAt: number; sequence: number; remaining: number; racing: number; answerMs: number };
+  newest: { sentAt: number; sequence: number; remaining: number; racing: number };
+  /** Whether accepted calls are told a reset. */
+  timed?: boolean;
   /** Accepted calls in a row that have not changed the report. Absent once the budget has had a call refused. */
   unmoved?: number;
 
@@ -28,6 +30,8 @@ export interface Budget {
   sent: number;
   sentAt: number;
   log: Log;
+  /** How long answers take: usually, and at the least. */
+  answers?: { meanMs: number; leastMs: number };
   /** The route on whose answer it was learned, and how many calls that had sent by then. */
   origin?: { route: string; sent: number };
 
@@ -76,6 +80,8 @@ export interface Flow {
   rate: number;
   /** Where the measurement starts: a time, what had come back by then, and the rate expected. Absent if the server states it. */
   origin?: { at: number; total: number; rate: number };
+  /** It is a window on the clock, in which only the spending of the one before drains away. */
+  weighted?: boolean;
 }
 
 /** How a budget stood just after a call was taken off it. */
@@ -112,7 +118,7 @@ export const createBudget = (id: string, info: RateLimitInfo, now: number): Budg
   at: now,
   said: info.remaining,
   until: 0,
-  newest: { sentAt: now, sequence: 0, remaining: info.remaining, racing: 0, answerMs: 0 },
+  newest: { sentAt: now, sequence: 0, remaining: info.remaining, racing: 0 },
   unmoved: -1,
   spent: 0,
   sent: 0,
@@ -131,14 +137,16 @@ export const levelOf = ({ left, at, flow, size }: Budget, now: number) =>
 export const covers = (level: number, cost: number) => level >= cost && level > 0;
 
 /** A header that more calls have got past than it said were left, and that never moved, only looks like a limit. */
-export const isMute = ({ unmoved = 0, said, info, flow }: Budget) => unmoved > said + 1 + (flow ? 8 : 0) && !info.resetSeconds && !info.refillPerSecond;
+export const isMute = ({ unmoved = 0, said, info, flow }: Budget) =>
+  unmoved > said + 1 + (flow ? 8 : 0) && !info.resetSeconds && !info.refillPerSecond;
 
 /** The budget as a report would state it at `now`, less what is in flight. */
 export function project(budget: Budget, now: number): RateLimitInfo {
   const { info, flow, resetAt, size } = budget;
   const remaining = Math.max(0, levelOf(budget, now));
   const projected = limitInfo(info, flow ? Math.floor(remaining) : remaining);
-  if (flow) projected.resetSeconds = (flow.origin ? 1 - (remaining % 1) : size - remaining) / flow.rate / SECOND;
+  if (flow)
+    projected.resetSeconds = (flow.origin ? 1 - (remaining % 1) : size - remaining) / flow.rate / SECOND;
   else if (resetAt !== undefined) projected.resetSeconds = Math.max(0, resetAt - now) / SECOND;
   return projected;
 }

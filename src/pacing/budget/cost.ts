@@ -2,10 +2,9 @@
 import { amountOf, type Load } from '../../model/cost.js';
 import type { Report } from '../../model/outcome.js';
 import { covers, SECOND, type Budget, type Mark } from './budget.js';
-const T = (globalThis as any).T ?? {};
 
 /** The calls that the mean is taken over. */
-const MEMORY = T.mem ?? 16;
+const MEMORY = 8;
 /** Rivals are forgotten after three windows, within these bounds. */
 const [MIN_RIVALS_MS, MAX_RIVALS_MS] = [10 * SECOND, 45 * SECOND];
 
@@ -22,9 +21,10 @@ export function costOf(budget: Budget, load: Load, now: number): number {
   const stated = statedCost(budget, load);
   if (stated === 0 || isExact(budget, load, now)) return stated!;
   const { drops, flow, size } = budget;
-  // A bucket that refills loses nothing by a generous reserve: it only stands a little fuller.
-  const each = drops.calls && (drops.amount / drops.calls) * (flow ? 2 : 1);
-  return Math.max(stated ?? 0, load.count * Math.min(each, size / 2));
+  const each = drops.calls && drops.amount / drops.calls;
+  // A bucket that refills loses nothing by a generous reserve. A window does, so beside rivals it errs by one call the other way.
+  const expected = flow ? 2 * each : each - (stated ?? 0) / load.count;
+  return Math.max(stated ?? 0, load.count * Math.min(expected, size / 2));
 }
 
 /** Takes in the drop from the newest report to this newer one. */
@@ -32,7 +32,8 @@ export function learnCost(budget: Budget, { remaining }: Report, mark: Mark, sen
   const { newest, flow, size, drops } = budget;
   const amount = Math.min(size, newest.remaining + (flow?.rate ?? 0) * (sentAt - newest.sentAt)) - remaining;
   const calls = mark.sequence - newest.sequence;
-  if (calls <= 0 || (amount < 0 && !flow)) return;
+  // A small rise is two answers out of order, and the next drop makes up for it.
+  if (calls <= 0 || (!flow && amount < -size / 4)) return;
   const kept = (1 - 1 / MEMORY) ** calls;
   budget.drops = { amount: Math.max(0, drops.amount * kept + amount), calls: drops.calls * kept + calls };
 }
@@ -42,14 +43,20 @@ export const isSpent = (budget: Budget, { remaining }: Report, load: Load) =>
   !covers(remaining, statedCost(budget, load) ?? costOf(budget, load, 0));
 
 /** Others are spending too if less is left than there would be had the server already counted all that we have sent. */
-export function watchForRivals(budget: Budget, { remaining }: Report, mark: Mark, load: Load, answerMs: number, now: number): void {
+export function watchForRivals(
+  budget: Budget,
+  { remaining }: Report,
+  mark: Mark,
+  load: Load,
+  answerMs: number,
+  now: number,
+): void {
   const { flow, spent } = budget;
   // A measured flow is what the others leave us.
-  if (flow?.origin || statedCost(budget, load) === undefined) return;
+  // So is a report from before a refusal, or before the budget was last thought again.
+  const outdated = now - answerMs < Math.max(budget.until, budget.trial?.since ?? 0);
+  if (outdated || flow?.origin || statedCost(budget, load) === undefined) return;
   const slack = flow ? 1 + flow.rate * answerMs : 0;
-  if (remaining + (spent - mark.spent) + slack < mark.left) noteRivals(budget, now);
-}
-
-export function noteRivals(budget: Budget, now: number): void {
-  budget.rivalsUntil = now + Math.min(MAX_RIVALS_MS, Math.max(MIN_RIVALS_MS, 3 * budget.windowMs));
+  if (remaining + Math.max(0, spent - mark.spent) + slack < mark.left)
+    budget.rivalsUntil = now + Math.min(MAX_RIVALS_MS, Math.max(MIN_RIVALS_MS, 3 * budget.windowMs));
 }

@@ -1,18 +1,17 @@
 // A budget whose units come back a few at a time: a token bucket, or a window that weighs the one before.
 import type { Report } from '../../model/outcome.js';
 import { SECOND, type Budget } from './budget.js';
-const T = (globalThis as any).T ?? {};
 
 /** The expected rate counts for as much as this many measured units. */
-const PRIOR_UNITS = T.prior ?? 2;
+const PRIOR_UNITS = 2;
 /** A measured rate is shaded by this much. The rest builds up at the server, and the next report hands it out. */
-const SHADE = T.shade ?? 0.98;
+const SHADE = 0.98;
 /** A measurement goes back this many budgets' worth at most, so that it follows a change. */
-const MEMORY = T.fmem ?? 4;
+const MEMORY = 4;
 
 /** Starts measuring from a time at which `total` had come back. */
 export function startFlow(budget: Budget, at: number, total: number, rate: number): void {
-  budget.flow = { rate, origin: { at, total, rate } };
+  budget.flow = { rate, origin: { at, total, rate }, weighted: budget.flow?.weighted };
   budget.trial = undefined;
 }
 
@@ -33,7 +32,8 @@ export function measureFlow(budget: Budget, { remaining }: Report, at: number, t
 export function stateFlow(budget: Budget, { refillPerSecond, resetSeconds = 0, quota }: Report): void {
   const { flow, windowMs, info } = budget;
   const rate = refillPerSecond! / SECOND;
-  const better = !flow || flow.origin || quota !== info.quota || resetSeconds * SECOND > windowMs * 0.9 || !resetSeconds;
+  const better =
+    !flow || flow.origin || quota !== info.quota || resetSeconds * SECOND > windowMs * 0.9 || !resetSeconds;
   budget.flow = { rate: better ? rate : Math.min(rate, flow.rate) };
   budget.windowMs = flow ? Math.max(windowMs, resetSeconds * SECOND) : resetSeconds * SECOND;
   budget.trial = undefined;

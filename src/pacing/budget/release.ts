@@ -2,12 +2,16 @@
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import type { Call, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
-import { costOf, isExact } from './cost.js';
+import { costOf, isExact, statedCost } from './cost.js';
 import { scoutTimes } from './scouts.js';
-import { freeAt, windowLevel } from './window.js';
+import { freeAt, SHORT_WINDOW_MS, windowLevel } from './window.js';
 
 /** A budget that is only assumed for a route is tested after this long. */
 const ASSUMED_MS = 3 * SECOND;
+/** Beside rivals, each of our calls in flight stands for this many of theirs that no report has shown yet. */
+const RIVAL_CALLS = 2.5;
+/** A measured flow of this many calls or more keeps one in hand. */
+const RESERVE_FROM = 20;
 /** A long window with no reset is tested at least this often. */
 const MAX_TEST_GAP_MS = 300 * SECOND;
 
@@ -29,34 +33,78 @@ export interface Release {
 }
 
 /** The first time at which the call may go, and on what grounds. */
-export function releaseOf(budget: Budget, call: Call, context: () => Context, rules: Rules, now: number): Release {
+export function releaseOf(
+  budget: Budget,
+  call: Call,
+  context: () => Context,
+  rules: Rules,
+  now: number,
+): Release {
   const { flow, until } = budget;
   const cost = costOf(budget, call, now);
   const level = levelOf(budget, now);
-  if (now >= until && covers(level - 2 * cost, cost)) return { at: now, by: 'covered' };
+  if (now >= Math.max(until, budget.rivalsUntil) && covers(level - 2 * cost, cost))
+    return { at: now, by: 'covered' };
 
   const { flying, assumed } = context();
   // Whatever else we believe, one absurd header must not shut the budget for good.
-  const options: Release[] = [{ at: Math.max(budget.at, budget.test?.at ?? 0) + rules.maxPauseMs, by: 'stated' }];
-  if (assumed) options.push({ at: Math.max(budget.at + ASSUMED_MS, retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS)), by: 'test' });
+  const options: Release[] = [
+    { at: Math.max(budget.at, budget.test?.at ?? 0) + rules.maxPauseMs, by: 'stated' },
+  ];
+  if (assumed)
+    options.push({
+      at: Math.max(
+        budget.at + ASSUMED_MS,
+        retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS),
+      ),
+      by: 'test',
+    });
 
   if (now < until) {
     options.push({ at: until, by: 'stated' });
   } else if (flow) {
-    options.push({ at: now + Math.max(0, Math.max(cost, 1e-6) - level) / flow.rate, by: 'covered' });
+    // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
+    const reserve = flow.origin && budget.size >= RESERVE_FROM * cost ? cost : 0;
+    options.push({
+      at: now + Math.max(0, Math.max(cost, 1e-6) + reserve - level) / flow.rate,
+      by: 'covered',
+    });
     // A measured rate may be far too low.
-    if (flow.origin && budget.resetAt! > budget.sentAt + 2 * SECOND) options.push({ at: budget.resetAt! + SECOND + (2 * budget.windowMs) / budget.size, by: 'stated' });
+    if (flow.origin && budget.resetAt !== undefined)
+      options.push({
+        at:
+          Math.max(budget.resetAt + SECOND, budget.sentAt + budget.windowMs) +
+          (2 * budget.windowMs) / budget.size,
+        by: 'stated',
+      });
   } else {
     const exact = isExact(budget, call, now);
-    const backlogged = call.backlog + flying > level / cost && (call.backlog > 1 || windowLevel(budget, now) <= level);
+    const backlogged =
+      call.backlog + flying > level / cost && (call.backlog > 1 || windowLevel(budget, now) <= level);
     const scouts = exact && !assumed && backlogged ? scoutTimes(budget, call, cost, now) : [];
-    if (covers(level - scouts.length * cost, cost)) return { at: now, by: 'covered' };
-    if (covers(level, cost)) options.push(scouts.at(-Math.floor(level / cost))!);
-    else options.push(...whenEmpty(budget, call.backlog <= 1 && covers(budget.said, cost), flying, exact ? freeAt(budget, cost) : Infinity, now));
+    const unseen = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
+    if (covers(level - (scouts.length + unseen) * cost, cost)) return { at: now, by: 'covered' };
+    if (unseen && covers(level, cost)) options.push({ at: budget.sentAt + CONFIRM_MS, by: 'covered' });
+    else if (covers(level, cost)) options.push(scouts.at(-Math.floor(level / cost))!);
+    else
+      options.push(
+        ...whenEmpty(
+          budget,
+          call.backlog <= 1 && covers(budget.said, cost),
+          flying,
+          exact ? freeAt(budget, cost) : Infinity,
+          now,
+        ),
+      );
 
     // No report has said that so little is left: we have only counted it so.
-    if (covers(budget.said - scouts.length * cost, cost))
-      options.push({ at: Math.max(budget.sentAt + (flying ? MAX_BACKOFF_MS : LAG_MS), retestAt(budget, LAG_MS)), by: 'test' });
+    // An estimate may be a little high.
+    const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
+    if (covers(budget.said - scouts.length * cost, leastCost))
+      options.push({
+        at: Math.max(budget.sentAt + (flying ? MAX_BACKOFF_MS : LAG_MS), retestAt(budget, LAG_MS)),
+        by: 'test',
+      });
   }
   return options.reduce((first, option) => (option.at < first.at ? option : first));
 }
@@ -66,13 +114,20 @@ function whenEmpty(budget: Budget, calm: boolean, flying: number, dueAt: number,
   const { resetAt, newest, trial, info } = budget;
   const options: Release[] = [];
   // Until a window has been tried, it does not outrank the server's word.
-  options.push({ at: trial && trial.spent === undefined && !calm ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' });
+  options.push({
+    at: trial && trial.spent === undefined && !calm ? Math.max(dueAt, resetAt ?? 0) : dueAt,
+    by: 'window',
+  });
 
   if (resetAt! > newest.sentAt) {
     // A reset is rounded, so near it the window is the better guide.
+    const statedAt =
+      resetAt! + (budget.clock && dueAt < Infinity && budget.windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
     const rounded = (!trial || budget.clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND;
-    if (!rounded && (newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND)) options.push({ at: resetAt!, by: 'stated' });
-    else if (!rounded && (!flying || dueAt === Infinity)) options.push({ at: Math.max(resetAt!, retestAt(budget, 0)), by: 'stated' });
+    if (!rounded && (newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND))
+      options.push({ at: statedAt, by: 'stated' });
+    else if (!rounded && (!flying || dueAt === Infinity))
+      options.push({ at: Math.max(statedAt, retestAt(budget, 0)), by: 'stated' });
   } else if (dueAt === Infinity) {
     options.push({ at: retestAt(budget, CONFIRM_MS), by: 'test' });
   } else if (info.windowSeconds && dueAt - now > 2 * MAX_BACKOFF_MS) {

@@ -32,8 +32,8 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   judge(budget, { ...reading, resetAt, isNewest }, now);
 
   // The report may not have seen the calls sent since, nor those that raced its own.
-  const rose = isNewest && remaining > budget.said + mark.racing;
   const unseen = Math.max(0, budget.spent - mark.spent);
+  const rose = isNewest && remaining > budget.said + (sentAt >= budget.resetAt! ? 0 : mark.racing + unseen);
   if (isExact(budget, call, now) && !budget.flow) {
     // Our own count is right in whatever order answers come, so a report raises it only where it proves more.
     budget.left = Math.max(budget.left, remaining - unseen - (rose ? mark.racing : mark.lagging));
@@ -41,28 +41,40 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   } else if (isNewest) {
     const refilled = (budget.flow?.rate ?? 0) * (now - countedAt);
     budget.left = Math.min(budget.size, remaining + refilled - unseen - (refusal ? 0 : mark.racing));
-  } else if (!refusal && remaining > budget.newest.remaining && mark.loggedAt > budget.newest.sentAt && budget.newest.racing >= mark.cost) {
+  } else if (
+    !refusal &&
+    remaining > budget.newest.remaining &&
+    mark.loggedAt > budget.newest.sentAt &&
+    budget.newest.racing >= mark.cost
+  ) {
     // This one raced the newest, and got there first after all.
     budget.newest.racing -= mark.cost;
     budget.left += mark.cost;
   }
 
-  if (sentAt > budget.newest.sentAt - CONFIRM_MS || resetAt! > now) budget.said = rose ? remaining : Math.min(budget.said, remaining);
+  if (sentAt > budget.newest.sentAt - CONFIRM_MS || resetAt! > now)
+    budget.said = rose ? remaining : Math.min(budget.said, remaining);
   if (rose || (mark.test && !refusal && covers(remaining, mark.cost))) budget.test = undefined;
-  if (budget.unmoved !== undefined) budget.unmoved = refusal ? undefined : remaining === budget.newest.remaining ? budget.unmoved + 1 : 0;
+  if (budget.unmoved !== undefined)
+    budget.unmoved = refusal ? undefined : remaining === budget.newest.remaining ? budget.unmoved + 1 : 0;
 
   if (isNewest) {
     // Resets are rounded up, so of one window's the earliest is the best.
-    const sameWindow = !rose && budget.resetAt! > sentAt && resetAt! - budget.resetAt! < SECOND + (countedAt - sentAt);
+    const sameWindow =
+      !rose && budget.resetAt! > sentAt && resetAt! - budget.resetAt! < SECOND + (countedAt - sentAt);
     budget.resetAt = sameWindow && !budget.clock ? Math.min(budget.resetAt!, resetAt!) : resetAt;
-    budget.newest = { sentAt, sequence: mark.sequence, remaining, racing: refusal ? 0 : mark.racing, answerMs: now - sentAt };
+    budget.newest = { sentAt, sequence: mark.sequence, remaining, racing: refusal ? 0 : mark.racing };
     budget.info = report;
+    if (!refusal) budget.timed = resetAt !== undefined;
   }
   if (refusal && isSpent(budget, report, call)) takeRefusal(budget, refusal, now);
 }
 
 /** By when the report says that there is more. A reset of 0 says nothing. */
-function resetOf({ clock, windowMs }: Budget, { report: { resetSeconds, dated }, countedAt }: Reading): number | undefined {
+function resetOf(
+  { clock, windowMs }: Budget,
+  { report: { resetSeconds, dated }, countedAt }: Reading,
+): number | undefined {
   // It may have been rounded down.
   if (dated) return dated.reset * SECOND - clock!.least + (windowMs > SHORT_WINDOW_MS ? SECOND : 0);
   return resetSeconds ? countedAt + resetSeconds * SECOND : undefined;
@@ -74,7 +86,10 @@ function takeRefusal(budget: Budget, { retryAfterMs }: Verdict, now: number): vo
   const since = test?.since ?? now;
   const backoffMs = Math.min(MAX_BACKOFF_MS, Math.max(LAG_MS, (now - since) / 2));
   if (retryAfterMs) budget.resetAt = now + retryAfterMs;
-  budget.until = Math.max(budget.until, retryAfterMs ? now + retryAfterMs : Math.max(flow ? 0 : resetAt, now + backoffMs));
+  budget.until = Math.max(
+    budget.until,
+    retryAfterMs ? now + retryAfterMs : Math.max(flow ? 0 : resetAt, now + backoffMs),
+  );
   budget.left = Math.min(budget.left, budget.said);
   budget.test = { at: test?.at ?? now, since, out: false };
 }

@@ -4,7 +4,12 @@ import { LAG_MS, SECOND, type Budget } from './budget.js';
 import { SHORT_WINDOW_MS } from './window.js';
 
 /** When each scout is to go: one to `look` for a flow before the reset, and one to `try` the window. */
-export function scoutTimes(budget: Budget, call: Call, cost: number, now: number): { at: number; by: 'look' | 'try' }[] {
+export function scoutTimes(
+  budget: Budget,
+  call: Call,
+  cost: number,
+  now: number,
+): { at: number; by: 'look' | 'try' }[] {
   const { scouted, windowMs, size, resetAt, trial, clock, log, sentAt } = budget;
   if (size < 4 * cost) return [];
   const scouts = [];
@@ -13,10 +18,16 @@ export function scoutTimes(budget: Budget, call: Call, cost: number, now: number
   const share = scouted ? 0.6 : Math.min(0.4, (3 * cost) / size);
   const lookAt = sentAt + Math.max(LAG_MS, share * windowMs);
   const mayLook = !scouted || (scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
-  if (mayLook && !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) && (resetAt !== undefined || windowMs > SECOND)) scouts.push({ at: lookAt, by: 'look' as const });
+  if (
+    mayLook &&
+    !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) &&
+    (resetAt !== undefined || windowMs > SECOND)
+  )
+    scouts.push({ at: lookAt, by: 'look' as const });
 
   const unsure = (resetAt === undefined || clock) && windowMs <= SHORT_WINDOW_MS;
   const oldest = log.entries.find(([at]) => at + windowMs > sentAt);
-  if (trial && trial.spent === undefined && unsure && oldest) scouts.push({ at: oldest[0] + windowMs, by: 'try' as const });
+  if (trial && trial.spent === undefined && unsure && oldest)
+    scouts.push({ at: oldest[0] + windowMs, by: 'try' as const });
   return scouts.sort((a, b) => a.at - b.at).filter(({ at }) => at - now <= call.patienceMs);
 }

@@ -1,20 +1,27 @@
 // Our own side of a budget: what we have sent, and by when the server has counted it.
 import type { Report } from '../../model/outcome.js';
-import { enter, grained, spentAfter, trim, withdraw } from '../log.js';
+import { coarsen, enter, grained, spentAfter, trim, withdraw } from '../log.js';
 import type { Scope, Ticket } from '../state.js';
 import { LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
 
-const MAX_LOG_LENGTH = 256;
+const MAX_LOG_LENGTH = 320;
 /** How long a call is taken to need to reach the server, if no answer comes sooner. */
 const [TIGHT_MARGIN_MS, MARGIN_MS, MAX_MARGIN_MS] = [70, 250, 500];
 
 /** Too short a margin draws refusals. Too long a one is lost from each window, but only where answers are slower than it. */
-function marginOf({ windowMs, trial, newest }: Budget): number {
-  const leastMs = trial || newest.answerMs < 100 ? MARGIN_MS : TIGHT_MARGIN_MS;
-  return Math.min(MAX_MARGIN_MS, Math.max(leastMs, windowMs / 16));
+function marginOf({ windowMs, trial, flow, answers }: Budget): number {
+  const { meanMs = 0, leastMs = 0 } = answers ?? {};
+  const pays = meanMs >= 100 && !trial && (!flow || flow.origin);
+  // The spread of quick answers may be the network's. That of slow ones is the server's.
+  const spreadMs = meanMs < SECOND ? 1.5 * (meanMs - leastMs) : 0;
+  return Math.min(
+    MAX_MARGIN_MS,
+    Math.max(windowMs / 16, pays ? Math.min(MARGIN_MS, TIGHT_MARGIN_MS + spreadMs) : MARGIN_MS),
+  );
 }
 
-const logTime = ({ windowMs, size }: Budget, time: number, cost: number) => grained(time, Math.min(windowMs, 8 * SECOND), size / cost);
+const logTime = ({ windowMs, size }: Budget, time: number, cost: number) =>
+  grained(time, Math.min(windowMs, 4 * SECOND), size / cost);
 
 /** Takes a call off the budget. It may leave up to `slackMs` from now. */
 export function spend(budget: Budget, cost: number, now: number, slackMs = 0): Mark {
@@ -24,16 +31,32 @@ export function spend(budget: Budget, cost: number, now: number, slackMs = 0): M
   enter(log, loggedAt, cost);
   // Only the last budget's worth can ever stand in a call's way, but some of it may yet be refunded.
   trim(log, (at, amount) => at < now - LAG_MS && log.used - amount >= 2 * size);
-  if (log.entries.length > MAX_LOG_LENGTH) log.entries[1]![1] += log.entries.shift()![1];
+  if (log.entries.length > MAX_LOG_LENGTH) coarsen(log, now - LAG_MS);
   if (budget.flow) [budget.left, budget.at] = [levelOf(budget, now), now];
   budget.left -= cost;
   budget.spent += cost;
   budget.sentAt = now;
-  return { id, cost, left: budget.left, spent: budget.spent, sequence: ++budget.sent, loggedAt, racing, lagging };
+  return {
+    id,
+    cost,
+    left: budget.left,
+    spent: budget.spent,
+    sequence: ++budget.sent,
+    loggedAt,
+    racing,
+    lagging,
+  };
 }
 
 /** A call that has ended has surely been counted by now, if it was at all. */
-export function confirm(budget: Budget, { loggedAt, cost }: Mark, now: number): void {
+export function confirm(budget: Budget, { loggedAt, cost }: Mark, sentAt: number, now: number): void {
+  const answerMs = now - sentAt;
+  const { meanMs = answerMs, leastMs = 0 } = budget.answers ?? {};
+  // Both follow the answers, the least of them slowly upwards.
+  budget.answers = {
+    meanMs: meanMs + (answerMs - meanMs) / 16,
+    leastMs: Math.min(answerMs, leastMs + (meanMs - leastMs) / 32),
+  };
   if (now < loggedAt) enter(budget.log, logTime(budget, now, cost), withdraw(budget.log, loggedAt, cost));
 }
 
@@ -44,25 +67,57 @@ export function refund(budget: Budget, { loggedAt, cost }: Mark): void {
 }
 
 /** Enters in a new budget the calls that its route has sent so far, and what the first report shows of earlier spending. */
-export function catchUp(budget: Budget, report: Report, { call, sentAt, sequence, beside }: Ticket, scope: Scope, cost: number, now: number): void {
-  const times = scope.firstSends ?? Array<number>(Math.min(MAX_LOG_LENGTH, 1 + beside + scope.sent - sequence)).fill(now);
+export function catchUp(
+  budget: Budget,
+  report: Report,
+  { call, sentAt, sequence, beside }: Ticket,
+  scope: Scope,
+  cost: number,
+  now: number,
+): void {
+  const times =
+    scope.firstSends ?? Array<number>(Math.min(MAX_LOG_LENGTH, 1 + beside + scope.sent - sequence)).fill(now);
   for (const time of times) enter(budget.log, firstLogTime(time, time === sentAt ? now : Infinity), cost);
-  enter(budget.log, firstLogTime(sentAt, now), budget.size - report.remaining - cost * Math.min(sequence, times.length));
+  enter(
+    budget.log,
+    firstLogTime(sentAt, now),
+    budget.size - report.remaining - cost * Math.min(sequence, times.length),
+  );
   budget.origin = { route: call.route.name, sent: scope.sent };
   budget.sent = scope.sent;
   budget.spent = scope.sent * cost;
   budget.left = report.remaining - cost * (scope.sent - sequence + beside);
 }
 
-const firstLogTime = (sentAt: number, answeredAt: number) => Math.ceil(Math.min(answeredAt, sentAt + MARGIN_MS));
+const firstLogTime = (sentAt: number, answeredAt: number) =>
+  Math.ceil(Math.min(answeredAt, sentAt + MARGIN_MS));
 
 /** Stands in for the mark of a call that left before its route was known to draw on the budget. */
-export function lateMark(budget: Budget, { call, sentAt, sequence, beside }: Ticket, cost: number, now: number): Mark {
+export function lateMark(
+  budget: Budget,
+  { call, sentAt, sequence, beside }: Ticket,
+  cost: number,
+  now: number,
+): Mark {
   const racing = cost * beside;
   const { id, origin } = budget;
   if (origin?.route === call.route.name && sequence <= origin.sent)
-    return { id, cost, left: -Infinity, spent: sequence * cost, sequence, loggedAt: firstLogTime(sentAt, Infinity), racing, lagging: racing };
+    return {
+      id,
+      cost,
+      left: -Infinity,
+      spent: sequence * cost,
+      sequence,
+      loggedAt: firstLogTime(sentAt, Infinity),
+      racing,
+      lagging: racing,
+    };
   // We cannot tell what its report has seen, so it may only lower the budget.
   const mark = spend(budget, cost, now);
-  return { ...mark, left: -Infinity, racing: mark.racing + racing, lagging: mark.racing + racing + budget.size };
+  return {
+    ...mark,
+    left: -Infinity,
+    racing: mark.racing + racing,
+    lagging: mark.racing + racing + budget.size,
+  };
 }

@@ -12,17 +12,26 @@ const PRECISION = 0.04;
 export const SHORT_WINDOW_MS = 20 * SECOND;
 
 /** When the window frees enough for `cost`. */
-export const freeAt = ({ log, size, windowMs }: Budget, cost: number) => blockedBy(log, size, cost) + windowMs;
+export const freeAt = ({ log, size, windowMs }: Budget, cost: number) =>
+  blockedBy(log, size, cost) + windowMs;
 
 /** What is left by the window alone. */
-export const windowLevel = ({ size, log, windowMs }: Budget, now: number) => size - spentAfter(log, now - windowMs);
+export const windowLevel = ({ size, log, windowMs }: Budget, now: number) =>
+  size - spentAfter(log, now - windowMs);
 
 /** Sets the server's clock against ours. It was read while the call was out, and `Date` drops the part of a second. */
-export function readClock(budget: Budget, { dated }: Report, sentAt: number, countedAt: number, now: number): void {
+export function readClock(
+  budget: Budget,
+  { dated }: Report,
+  sentAt: number,
+  countedAt: number,
+  now: number,
+): void {
   if (!dated) return void (budget.clock = undefined);
   const least = dated.now * SECOND - now;
   const most = least + (Number.isInteger(dated.now) ? SECOND : 0) + (now - sentAt);
-  const known = budget.clock && budget.clock.least <= most && budget.clock.most >= least ? budget.clock : undefined;
+  const known =
+    budget.clock && budget.clock.least <= most && budget.clock.most >= least ? budget.clock : undefined;
   budget.clock = {
     least: Math.max(least, known?.least ?? least),
     most: Math.min(most, known?.most ?? most),
@@ -34,8 +43,11 @@ export function readClock(budget: Budget, { dated }: Report, sentAt: number, cou
 export function suggestedWindow({ clock }: Budget, { windowSeconds, resetSeconds = 0 }: Report): number {
   if (windowSeconds) return windowSeconds * SECOND;
   if (!clock) return Math.ceil(resetSeconds) * SECOND;
-  const shortestMs = Math.floor((clock.reachMs - Math.min(clock.most, clock.least + SECOND)) / SECOND) * SECOND;
-  return shortestMs > SHORT_WINDOW_MS ? Math.ceil((clock.reachMs - clock.least) / SECOND) * SECOND : Math.max(SECOND, shortestMs);
+  const shortestMs =
+    Math.floor((clock.reachMs - Math.min(clock.most, clock.least + SECOND)) / SECOND) * SECOND;
+  return shortestMs > SHORT_WINDOW_MS
+    ? Math.ceil((clock.reachMs - clock.least) / SECOND) * SECOND
+    : Math.max(SECOND, shortestMs);
 }
 
 /** Puts a window on trial. */

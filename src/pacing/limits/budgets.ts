@@ -1,7 +1,7 @@
 // The limits that the server states. `../budget` has how each is believed to stand; this applies them to calls.
 import { vendorNamed } from '../../headers/vendors.js';
-import { sum } from '../../model/cost.js';
-import { CONCURRENT } from '../../model/info.js';
+import { amountOf, sum } from '../../model/cost.js';
+import { CONCURRENT, REQUESTS } from '../../model/info.js';
 import type { Outcome, Report } from '../../model/outcome.js';
 import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
 import { costOf, isExact, isSpent, statedCost } from '../budget/cost.js';
@@ -12,7 +12,16 @@ import { freeAt } from '../budget/window.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
 import { budgetIds, learnRoute } from '../routes.js';
-import { budgetsFor, inFlight, scopeOf, type Call, type KeyState, type Limit, type Rules, type Ticket } from '../state.js';
+import {
+  budgetsFor,
+  inFlight,
+  scopeOf,
+  type Call,
+  type KeyState,
+  type Limit,
+  type Rules,
+  type Ticket,
+} from '../state.js';
 import { dropUnusedBudgets } from '../upkeep.js';
 import { close } from './ramp.js';
 
@@ -21,7 +30,8 @@ const MAX_FIRST_SENDS = 1000;
 export const budgets: Limit = {
   hold(state, call, rules, now) {
     let hold: Hold | undefined;
-    for (const budget of ratesFor(state, call)) hold = longer(hold, budgetHold(state, budget, call, rules, now));
+    for (const budget of ratesFor(state, call))
+      hold = longer(hold, budgetHold(state, budget, call, rules, now));
     return hold;
   },
 
@@ -30,13 +40,16 @@ export const budgets: Limit = {
     for (const budget of ratesFor(state, call)) {
       const release = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
       const cost = costOf(budget, call, now);
-      const dueAt = release.by !== 'covered' && !budget.flow && isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;
+      const dueAt =
+        release.by !== 'covered' && !budget.flow && isExact(budget, call, now)
+          ? freeAt(budget, cost)
+          : Infinity;
       const mark = spend(budget, cost, now, call.slackMs);
       noteRelease(budget, mark, release, dueAt, now);
       ticket.marks.push(mark);
-      // A window's first try goes alone, and the backlog follows gradually.
-      if (mark.test && mark.expected !== undefined && call.backlog > 1) close(scopeOf(state, call.route.name, now), now);
-      if (globalThis.T?.dbg && release.by !== 'covered' && (release.by !== 'window' || mark.test)) console.log(`[${(performance.now()/1000).toFixed(2)} ${release.by} W${budget.windowMs} ${budget.trial?'trial':''} ${budget.flow?'flow':''} left${budget.left} said${budget.said} exp${mark.expected} ${budget.rivalsUntil>now?'riv':''}]`);
+      // Until a window has held, a test goes alone and the backlog follows gradually.
+      if (mark.test === 'other' && call.backlog > 1 && (budget.trial ?? dueAt === Infinity))
+        close(scopeOf(state, call.route.name, now), now);
     }
     if (state.routes[call.route.name]) return;
     const firstSends = (scopeOf(state, call.route.name, now).firstSends ??= []);
@@ -52,12 +65,15 @@ export const budgets: Limit = {
       if (!budget) continue;
       if (budget.test?.at === sentAt) budget.test.out = false;
       // A call that ends with no report may have been counted, so it stays subtracted.
-      if (outcome && !outcome.refusal && (!ids.length || ids.includes(mark.id))) confirm(budget, mark, now);
+      if (outcome && !outcome.refusal && (!ids.length || ids.includes(mark.id)))
+        confirm(budget, mark, sentAt, now);
       else refund(budget, mark);
     }
     if (!outcome) return;
     state.vendor = outcome.vendor ?? state.vendor;
-    reports.forEach((report, index) => read(state, ids[index]!, report, ticket, outcome, now));
+    reports.forEach((report, index) =>
+      read(state, ids[index]!, counting(report, call, outcome), ticket, outcome, now),
+    );
 
     // Silence means no limit only on a success, from a route that has none or that was being tested.
     const silent = !outcome.refusal && outcome.status! < 300 && marks.every(({ test }) => test);
@@ -77,7 +93,10 @@ export const budgets: Limit = {
         if (!cost || missing <= 0) return 0;
         if (flow) return missing / flow.rate;
         const byLog = drainMs(log, size, windowMs, cost, now);
-        return Math.min(byLog || Infinity, Math.max(0, (resetAt ?? now + windowMs) - now) + (Math.ceil(missing / size) - 1) * windowMs);
+        return Math.min(
+          byLog || Infinity,
+          Math.max(0, (resetAt ?? now + windowMs) - now) + (Math.ceil(missing / size) - 1) * windowMs,
+        );
       }),
     ),
 };
@@ -97,7 +116,13 @@ const contextOf = (state: KeyState, { id }: Budget, call: Call): Context => ({
   assumed: !state.routes[call.route.name],
 });
 
-function budgetHold(state: KeyState, budget: Budget, call: Call, rules: Rules, now: number): Hold | undefined {
+function budgetHold(
+  state: KeyState,
+  budget: Budget,
+  call: Call,
+  rules: Rules,
+  now: number,
+): Hold | undefined {
   const { id, info, resetAt, until } = budget;
   const stated = statedCost(budget, call);
   if (stated === 0 || isMute(budget)) return undefined;
@@ -115,11 +140,29 @@ function budgetHold(state: KeyState, budget: Budget, call: Call, rules: Rules, n
   const finding = budget.test?.out && now >= until && (by === 'test' || !(resetAt! > now));
   if (finding || (now >= until && covers(levelOf(budget, now), cost))) return { ...pending(recheckMs), id };
   const isWord = by === 'stated' && !covers(budget.said, cost);
-  const delayMs = by === 'stated' ? Math.max(recheckMs, (until > now ? until : (resetAt ?? 0)) - now) : by === 'test' && resetAt! > now ? resetAt! - now : recheckMs;
+  const delayMs =
+    by === 'stated'
+      ? Math.max(recheckMs, (until > now ? until : (resetAt ?? 0)) - now)
+      : by === 'test' && resetAt! > now
+        ? resetAt! - now
+        : recheckMs;
   return holdFor(EXHAUSTED, delayMs, { recheckMs, id, stated: isWord, rateLimitInfo: project(budget, now) });
 }
 
-function read(state: KeyState, id: string, report: Report, ticket: Ticket, outcome: Outcome, now: number): void {
+/** A report that shows a whole quota left has not yet counted its own call. */
+function counting(report: Report, call: Call, { status }: Outcome): Report {
+  const lags = status! < 300 && report.remaining === report.quota && report.quotaUnit === REQUESTS;
+  return lags ? { ...report, remaining: Math.max(0, report.remaining - amountOf(call, REQUESTS)!) } : report;
+}
+
+function read(
+  state: KeyState,
+  id: string,
+  report: Report,
+  ticket: Ticket,
+  outcome: Outcome,
+  now: number,
+): void {
   const { call, sentAt } = ticket;
   const { refusal } = outcome;
   const known = state.budgets[id];
@@ -128,7 +171,10 @@ function read(state: KeyState, id: string, report: Report, ticket: Ticket, outco
   if (report.quotaUnit === CONCURRENT) {
     // The free slots, and all that may have been ours when the server looked.
     const ours = 1 + Math.max(ticket.beside, contextOf(state, budget, call).flying - 1);
-    Object.assign(budget, { info: report, left: Math.min(report.quota ?? Infinity, report.remaining + ours) });
+    Object.assign(budget, {
+      info: report,
+      left: Math.min(report.quota ?? Infinity, report.remaining + ours),
+    });
     return;
   }
 
@@ -143,7 +189,7 @@ function read(state: KeyState, id: string, report: Report, ticket: Ticket, outco
   if (!mark) {
     mark = lateMark(budget, ticket, costOf(budget, call, now), now);
     if (refusal) refund(budget, mark);
-    else confirm(budget, mark, now);
+    else confirm(budget, mark, sentAt, now);
   }
   takeReport(budget, { report, mark, call, refusal, sentAt, countedAt: Math.min(now, mark.loggedAt) }, now);
 }

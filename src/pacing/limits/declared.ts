@@ -50,14 +50,16 @@ export const declared: Limit = {
   },
 
   settle(state, { call, entries }, outcome, _, now) {
-    if (outcome && entries.length && inFlight(state) >= warmConnections(state, now)) state.warm = { count: inFlight(state), at: now };
+    if (outcome && entries.length && inFlight(state) >= warmConnections(state, now))
+      state.warm = { count: inFlight(state), at: now };
     for (const { perMs, unit, at, calls } of entries) {
       const log = state.logs.find((log) => log.perMs === perMs && log.unit === unit);
       if (!log) continue;
       const reserved = amountOf(call, unit) ?? 0;
       withdraw(log, at, reserved);
       // A call that has ended has surely been counted by now.
-      const cost = outcome?.amounts && Object.hasOwn(outcome.amounts, unit) ? outcome.amounts[unit]! : reserved;
+      const cost =
+        outcome?.amounts && Object.hasOwn(outcome.amounts, unit) ? outcome.amounts[unit]! : reserved;
       if (outcome) enter(log, Math.min(at, grained(now, perMs, calls)), cost);
     }
   },
@@ -83,16 +85,21 @@ export function adjust(state: KeyState, deltas: Amounts, rules: Rules, now: numb
 
 const windowsOf = ({ limits }: Rules) => limits.filter((limit): limit is Window => limit.perMs !== undefined);
 
-const warmConnections = ({ warm }: KeyState, now: number) => (warm && now - warm.at < KEEP_ALIVE_MS ? warm.count : 0);
+const warmConnections = ({ warm }: KeyState, now: number) =>
+  warm && now - warm.at < KEEP_ALIVE_MS ? warm.count : 0;
 
 /** The log of a limit, brought up to now. Logs of other limits are left be, since another limiter may have them. */
 function logFor(state: KeyState, { perMs, unit = REQUESTS }: Window, rules: Rules, now: number) {
   let log = state.logs.find((log) => log.perMs === perMs && log.unit === unit);
   if (!log) {
-    state.logs = state.logs.filter((log) => (log.entries.at(-1)?.[0] ?? -Infinity) + log.perMs > now || isIn(rules.limits, log));
+    state.logs = state.logs.filter(
+      (log) => (log.entries.at(-1)?.[0] ?? -Infinity) + log.perMs > now || isIn(rules.limits, log),
+    );
     // A limit whose window was changed starts from what the old one had counted.
     const old = state.logs.findLast((log) => log.unit === unit && isIn(rules.replaced, log));
-    state.logs.push((log = { perMs, unit, used: old?.used ?? 0, entries: old?.entries.map((entry) => [...entry]) ?? [] }));
+    state.logs.push(
+      (log = { perMs, unit, used: old?.used ?? 0, entries: old?.entries.map((entry) => [...entry]) ?? [] }),
+    );
   }
   trim(log, (at) => at + perMs <= now);
   return log;

@@ -3,21 +3,23 @@ import { isAccepted } from '../../model/outcome.js';
 import { holdFor, longer, type Hold } from '../hold.js';
 import { inScope, scopeNames, scopeOf, WHOLE_KEY, type Limit, type Scope } from '../state.js';
 import { learnedCap } from './crowd.js';
-const T = (globalThis as any).T ?? {};
 
 type Pace = NonNullable<Scope['pace']>;
 
-/** Calls go at this share of the rate that was measured, to begin with. */
-const SHARE = T.share ?? 1;
-/** Fewer accepted calls than this are no measurement. */
+/** Fewer accepted calls than this are no first measurement. */
 const MIN_SAMPLE = 3;
-/** The pace doubles in this many times the length of the measurement, and in twice as long each time that two agree. */
-const RISE = T.rise ?? 2;
-const AGREEMENT = T.agree ?? 0.15;
+/** The pace doubles in this many times the length of its run. Each time that two measurements agree, that takes three times as long. */
+const RISE = 2;
+const AGREEMENT = 0.15;
+const AGREED_RISE = 3;
+/** It takes no longer than this many calls or pauses, by when a refusal costs next to nothing. */
+const [MAX_RISE_CALLS, MAX_RISE_PAUSES] = [1000, 60];
+/** Beside a stated budget a refusal contradicts the server, and is trusted only briefly: alone, and once another agrees. */
+const [STRAY_RISE_MS, BRIEF_RISE_MS] = [1500, 15_000];
 /** Once it has risen this much, nothing is left of what was learned. */
 const FADED = 50;
 /** A call that is late lets the next be early, by this many gaps at most. */
-const CATCH_UP = T.catchup ?? 4;
+const CATCH_UP = 4;
 
 export const learned: Limit = {
   hold(state, call, _, now) {
@@ -28,7 +30,8 @@ export const learned: Limit = {
       const delayMs = scope.pace.lastAt + gapOf(scope.pace, now) - now;
       // The gap shrinks while the call waits.
       const recheckMs = Math.min(delayMs, scope.pace.riseMs / 10);
-      if (delayMs > 0 && delayMs <= call.patienceMs) hold = longer(hold, holdFor('learned-rate', delayMs, { recheckMs }));
+      if (delayMs > 0 && delayMs <= call.patienceMs)
+        hold = longer(hold, holdFor('learned-rate', delayMs, { recheckMs }));
     }
     return hold;
   },
@@ -55,7 +58,8 @@ export const learned: Limit = {
       const scope = scopeOf(state, name, now);
       scope.activeAt = now;
       if (!outcome || outcome.refusal) scope.run.accepted--;
-      else if (isAccepted(outcome)) scope.answerMs = (scope.answerMs ?? now - sentAt) * (1 - 1 / 32) + (now - sentAt) / 32;
+      else if (isAccepted(outcome))
+        scope.answerMs = (scope.answerMs ?? now - sentAt) * (1 - 1 / 32) + (now - sentAt) / 32;
     }
   },
 
@@ -70,18 +74,38 @@ export const learned: Limit = {
 };
 
 /** The pace rises with the cube of its age: it stays near what was measured for long, and then finds a new limit fast. */
-const gapOf = ({ rate, learnedAt, riseMs }: Pace, now: number) => 1 / (rate * (SHARE + ((now - learnedAt) / riseMs) ** 3));
+const gapOf = ({ rate, learnedAt, riseMs }: Pace, now: number) =>
+  1 / (rate * (1 + ((now - learnedAt) / riseMs) ** 3));
 
-/** Learns the rate of the run that a probe ends, if it is accepted. `maxRiseMs` bounds how long that is trusted. */
-export function measure({ run }: Scope, pause: NonNullable<Scope['pause']>, maxRiseMs: number, now: number): Pace | undefined {
-  const { before, at, told } = pause;
+/** Learns the rate of the run that a probe ends, if it is accepted. `stated`: the server has told us of limits, and not of this one. */
+export function measure(
+  { run }: Scope,
+  pause: NonNullable<Scope['pause']>,
+  stated: boolean,
+  now: number,
+): Pace | undefined {
+  const { before, since, at, told } = pause;
   const accepted = run.accepted - 1;
-  if (accepted < (before ? (T.minsample ?? 1) : MIN_SAMPLE)) return before;
-  // The limit lifted at some time before the probe: since the last refusal, or within the second that Retry-After was rounded up by.
-  const earlyMs = told ? Math.min(1000, now - at) * (T.midtold ?? 0.5) : (now - at) * (T.mid ?? 0.5);
-  const runMs = Math.max(1, now - earlyMs - run.since);
-  const rate = accepted / runMs;
+  if (accepted < (before ? 1 : MIN_SAMPLE)) return before;
+  // The limit lifted before the probe: since the last refusal, or within the second that Retry-After was rounded up by.
+  const runMs = Math.max(1, now - Math.min(told ? 1000 : Infinity, now - at) / 2 - run.since);
+  // A pause may be longer than the limit needs, but a pace that was kept up for twice the first burst was not too fast.
+  const keptUntil = before ? since - 2 * before.burst * gapOf(before, since) : -Infinity;
+  const kept = before && keptUntil > before.learnedAt ? 0.9 / gapOf(before, keptUntil) : 0;
+  const rate = Math.max(accepted / runMs, kept);
+
   const agrees = before && Math.abs(rate / before.rate - 1) < AGREEMENT;
-  const riseMs = agrees ? (T.dbl ?? 3) * Math.max(before.riseMs, (T.floor ?? 1) * runMs) : (before ? RISE : (T.first ?? 2)) * Math.max(runMs, (T.mincalls ?? 0) / rate);
-  return { rate, learnedAt: now, riseMs: Math.min(maxRiseMs, riseMs), lastAt: now };
+  const grownMs = agrees ? AGREED_RISE * Math.max(before.riseMs, runMs) : RISE * runMs;
+  const mostMs = stated
+    ? agrees
+      ? BRIEF_RISE_MS
+      : STRAY_RISE_MS
+    : Math.max(MAX_RISE_CALLS / rate, MAX_RISE_PAUSES * (now - since));
+  return {
+    rate,
+    burst: before?.burst ?? accepted,
+    learnedAt: now,
+    riseMs: Math.min(mostMs, grownMs),
+    lastAt: now,
+  };
 }

@@ -2,20 +2,32 @@
 import { isAccepted, type Outcome, type Verdict } from '../../model/outcome.js';
 import { project } from '../budget/budget.js';
 import { CONFIRM_MS, holdFor, longer, MAX_BACKOFF_MS, PAUSED, pending, REFUSED, type Hold } from '../hold.js';
-import { budgetsFor, inFlight, scopeNames, scopeOf, WHOLE_KEY, type KeyState, type Limit, type Rules, type Scope, type Ticket } from '../state.js';
+import {
+  budgetsFor,
+  inFlight,
+  scopeNames,
+  scopeOf,
+  WHOLE_KEY,
+  type KeyState,
+  type Limit,
+  type Rules,
+  type Scope,
+  type Ticket,
+} from '../state.js';
 import { spentBy } from './budgets.js';
 import { measure } from './learned.js';
 import { close, restart } from './ramp.js';
 import { learnedCap, noteCrowd } from './crowd.js';
-const T = (globalThis as any).T ?? {};
 
 const DOUBT = 'doubt';
 /** With no Retry-After, a pause lasts this share of the time refused so far, and no less than the minimum. */
-const BACKOFF_SHARE = T.back ?? 0.7;
-const MIN_BACKOFF_MS = T.minback ?? 250;
+const BACKOFF_SHARE = 0.7;
+const MIN_BACKOFF_MS = 250;
+/** Where a rate has been learned, the first pause is as for a refusal that has lasted this many of its gaps. */
+const FIRST_BACKOFF_GAPS = 2;
 const MIN_PROBES = 2;
-/** A rate that is learned beside a stated budget contradicts the server, and is trusted for no longer than this. */
-const BRIEF_RISE_MS = 12_000;
+/** Brief refusals on two routes within this time are of one bucket, which lets a call through now and then. */
+const TOGETHER_MS = 2000;
 
 export const pause: Limit = {
   hold(state, call, rules, now) {
@@ -28,7 +40,14 @@ export const pause: Limit = {
       if (recheckMs > 0) {
         const [budget] = budgetsFor(state, call.route);
         const reason = scope.streak?.givenUp ? REFUSED : PAUSED;
-        hold = longer(hold, holdFor(reason, until - now, { recheckMs, stated: true, rateLimitInfo: budget && project(budget, now) }));
+        hold = longer(
+          hold,
+          holdFor(reason, until - now, {
+            recheckMs,
+            stated: true,
+            rateLimitInfo: budget && project(budget, now),
+          }),
+        );
       } else {
         hold = longer(hold, awaitProbe(probeAt, scope.streak?.givenUp ? MAX_BACKOFF_MS : CONFIRM_MS, now));
       }
@@ -52,7 +71,7 @@ export const pause: Limit = {
         continue;
       }
       [scope.pause.probeAt, ticket.probes] = [now, name];
-      scope.pace = measure(scope, scope.pause, budgetsFor(state, ticket.call.route).length ? BRIEF_RISE_MS : Infinity, now);
+      scope.pace = measure(scope, scope.pause, budgetsFor(state, ticket.call.route).length > 0, now);
     }
   },
 
@@ -93,38 +112,53 @@ function recover(state: KeyState, scope: Scope, accepted: number, now: number): 
   scope.pause = state.doubt = undefined;
 }
 
-function refuse(state: KeyState, ticket: Ticket, outcome: Outcome, refusal: Verdict, rules: Rules, now: number): void {
-  const { global, final, strikes = 0, retryAfterMs } = refusal;
+function refuse(
+  state: KeyState,
+  ticket: Ticket,
+  outcome: Outcome,
+  refusal: Verdict,
+  rules: Rules,
+  now: number,
+): void {
+  const { global, final, suspect, alone, retryAfterMs } = refusal;
   const spent = global ? [] : spentBy(state, ticket, outcome);
   const key = scopeOf(state, WHOLE_KEY, now);
   const own = scopeOf(state, ticket.call.route.name, now);
   // Only a call that was refused before, and is again right after others have passed, is at fault itself.
-  const lone = strikes > 0 && !global && !final && !own.streak && !key.streak;
+  const lone =
+    suspect && ticket.probes === undefined && !global && !final && (alone || !(own.streak ?? key.streak));
   ticket.blame = spent.length ? 'budget' : lone ? 'call' : 'scope';
   if (ticket.blame === 'call') {
-    own.streak = { since: now, from: now, probes: 0 };
-    // What its first refusal seemed to teach was wrong too.
-    if (strikes > 1) own.pace = undefined;
+    // What its first refusals seemed to teach was wrong too.
+    if (alone) own.pace = undefined;
     return;
   }
-  if (global || (ticket.probes === DOUBT && !spent.length)) widen(state, now + (retryAfterMs ?? 0), now);
-  const scope = key.pause ?? ticket.probes === WHOLE_KEY ? key : own;
+  const follows = (other: Scope) =>
+    other !== own && other !== key && other.briefAt! > now - TOGETHER_MS && other.briefAt! < ticket.sentAt;
+  const brief = !spent.length && (retryAfterMs ?? 0) <= TOGETHER_MS;
+  own.briefAt = brief ? now : undefined;
+  const spreads =
+    ticket.probes === DOUBT ? !spent.length : brief && !own.pace && Object.values(state.scopes).some(follows);
+  if (global || spreads) widen(state, now + (retryAfterMs ?? 0), now);
+  const scope = (key.pause ?? ticket.probes === WHOLE_KEY) ? key : own;
 
   // The rest of a refused burst is not another refusal.
   const fresh = ticket.sentAt >= (scope.pause?.at ?? scope.streak?.since ?? Infinity);
   const streak = (scope.streak ??= { since: now, from: now, probes: 0 });
   if (fresh) streak.probes++;
   for (const { windowMs, resetAt = 0, until } of spent)
-    if (!streak.probes || streak.from === streak.since) streak.from = Math.max(streak.from, streak.since + windowMs, resetAt, until);
+    if (!streak.probes || streak.from === streak.since)
+      streak.from = Math.max(streak.from, streak.since + windowMs, resetAt, until);
   streak.givenUp ||= final ?? false;
   streak.givenUp ||= streak.probes >= MIN_PROBES && now - streak.from >= rules.giveUpAfterMs;
 
   // An empty budget has its own time, and holds only its own routes.
   if (spent.length && !streak.givenUp && !scope.pause) return close(scope, now);
   const beside = scope === key ? ticket.besideOnKey : ticket.beside;
-  const besideNow = inFlight(state, ({ route }) => scope === key || route.name === ticket.call.route.name) - 1;
+  const besideNow =
+    inFlight(state, ({ route }) => scope === key || route.name === ticket.call.route.name) - 1;
   const isFirst = !scope.pause && ticket.sequence > (own.crowd?.sent ?? 0);
-  noteCrowd(scope, Math.max(beside, besideNow), now - ticket.sentAt, isFirst);
+  noteCrowd(scope, Math.max(beside, besideNow), now - ticket.sentAt, isFirst, Boolean(retryAfterMs));
   // One call too many for a cap needs no pause.
   if (!scope.pause && learnedCap(scope) && !retryAfterMs && !streak.probes) return;
 
@@ -134,9 +168,16 @@ function refuse(state: KeyState, ticket: Ticket, outcome: Outcome, refusal: Verd
   }
   const since = scope.pause?.since ?? (ticket.probes === undefined ? now : streak.since);
   const before = scope.pause ? scope.pause.before : scope.pace;
-  const waitMs = retryAfterMs || backoff(Math.max(now - since, before ? (T.gapf ?? 2) / before.rate : 0), outcome.jitter);
-  if (fresh || !scope.pause) scope.pause = { since, at: now, until: now + waitMs, told: Boolean(retryAfterMs), before };
-  else scope.pause.until = Math.max(scope.pause.until, retryAfterMs || scope.pause.until <= now ? now + waitMs : 0);
+  const waitMs =
+    retryAfterMs ||
+    backoff(Math.max(now - since, before ? FIRST_BACKOFF_GAPS / before.rate : 0), outcome.jitter);
+  if (fresh || !scope.pause)
+    scope.pause = { since, at: now, until: now + waitMs, told: Boolean(retryAfterMs), before };
+  else
+    scope.pause.until = Math.max(
+      scope.pause.until,
+      retryAfterMs || scope.pause.until <= now ? now + waitMs : 0,
+    );
 }
 
 /** Makes a pause of the whole key out of those of the routes in doubt, but for any that was asked to wait longer. */
@@ -144,7 +185,8 @@ function widen(state: KeyState, until: number, now: number): void {
   const since = state.doubt?.since ?? now;
   const key = scopeOf(state, WHOLE_KEY, now);
   for (const scope of Object.values(state.scopes)) {
-    if (scope === key || !scope.pause || scope.pause.since < since || scope.pause.until > until + 1000) continue;
+    if (scope === key || !scope.pause || scope.pause.since < since || scope.pause.until > until + 1000)
+      continue;
     until = Math.max(until, scope.pause.until);
     key.streak ??= scope.streak;
     scope.pause = scope.streak = scope.pace = undefined;

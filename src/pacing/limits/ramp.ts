@@ -1,7 +1,17 @@
 // Opens gradually: only so many calls may be unconfirmed at once, and each that is confirmed makes room for more.
-import { isAccepted } from '../../model/outcome.js';
+import { isAccepted, type Outcome } from '../../model/outcome.js';
 import { CONFIRM_MS, longer, pending, type Hold } from '../hold.js';
-import { budgetsFor, scopeNames, scopeOf, WHOLE_KEY, type Call, type KeyState, type Limit, type Rules, type Scope } from '../state.js';
+import {
+  budgetsFor,
+  scopeNames,
+  scopeOf,
+  WHOLE_KEY,
+  type Call,
+  type KeyState,
+  type Limit,
+  type Rules,
+  type Scope,
+} from '../state.js';
 
 type Ramp = NonNullable<Scope['ramp']>;
 
@@ -25,7 +35,13 @@ export const ramp: Limit = {
 
   reserve(state, { call }, rules, now) {
     for (const name of scopeNames(call)) {
-      const ramp = (scopeOf(state, name, now).ramp ??= { size: firstSize(state, name, rules), unconfirmed: 0, at: now, since: now, opened: false });
+      const ramp = (scopeOf(state, name, now).ramp ??= {
+        size: firstSize(state, name, rules),
+        unconfirmed: 0,
+        at: now,
+        since: now,
+        opened: false,
+      });
       const byTime = ramp.unconfirmed - unconfirmed(ramp, now);
       confirm(ramp, byTime, FAST_GROWTH, now);
       ramp.unconfirmed++;
@@ -41,7 +57,7 @@ export const ramp: Limit = {
       const good = outcome && (isAccepted(outcome) || outcome.limits.length > 0);
       confirm(ramp, byTime, good ? FAST_GROWTH : 0, now);
       confirm(ramp, byAnswer, good ? growthFor(state, call) : 0, now);
-      if (good && !outcome.refusal) open(ramp);
+      if (good && !outcome.refusal) open(ramp, outcome);
       // A bare 503 may be a gateway's way of refusing.
       if (outcome?.status === 503 && !good) ramp.size = Math.max(1, ramp.size / 2);
     }
@@ -59,15 +75,20 @@ export function close(scope: Scope, now: number): void {
   scope.ramp = { size: 1, unconfirmed: 0, at: now, since: now, opened: false };
 }
 
-function open(ramp: Ramp): void {
-  if (!ramp.opened) [ramp.size, ramp.opened] = [Math.max(ramp.size, OPENING), true];
+/** The first good answer opens a ramp, unless it says that nothing is left. */
+function open(ramp: Ramp, { limits }: Outcome): void {
+  if (!ramp.opened && limits.every(({ remaining }) => remaining))
+    [ramp.size, ramp.opened] = [Math.max(ramp.size, OPENING), true];
 }
 
 /** A new route may have a smaller budget of its own, on a server that has any. */
 const firstSize = (state: KeyState, name: string, { coldStartBurst }: Rules) =>
-  name === WHOLE_KEY || (!state.routes[name] && Object.keys(state.budgets).length) ? coldStartBurst : Math.max(OPENING, coldStartBurst);
+  name === WHOLE_KEY || (!state.routes[name] && Object.keys(state.budgets).length)
+    ? coldStartBurst
+    : Math.max(OPENING, coldStartBurst);
 
-const growthFor = (state: KeyState, { route }: Call) => (budgetsFor(state, route).length ? FAST_GROWTH : GROWTH);
+const growthFor = (state: KeyState, { route }: Call) =>
+  budgetsFor(state, route).length ? FAST_GROWTH : GROWTH;
 
 /** Time confirms a full ramp in `CONFIRM_MS`. It does so evenly, so that slow answers bring no bursts. */
 const unconfirmed = ({ size, unconfirmed, at }: Ramp, now: number) =>

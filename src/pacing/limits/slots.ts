@@ -4,7 +4,18 @@ import { CONCURRENT } from '../../model/info.js';
 import { project } from '../budget/budget.js';
 import { CONCURRENCY, holdFor, MAX_BACKOFF_MS, type Hold } from '../hold.js';
 import { budgetIds } from '../routes.js';
-import { budgetsFor, inFlight, inScope, scopeNames, WHOLE_KEY, type Call, type Flight, type KeyState, type Limit, type Rules } from '../state.js';
+import {
+  budgetsFor,
+  inFlight,
+  inScope,
+  scopeNames,
+  WHOLE_KEY,
+  type Call,
+  type Flight,
+  type KeyState,
+  type Limit,
+  type Rules,
+} from '../state.js';
 import { learnedCap } from './crowd.js';
 
 /** A call that has been out for this long, and for many times the usual, may be hung. It no longer counts against a server's cap. */
@@ -18,7 +29,9 @@ interface Cap {
 
 export const slots: Limit = {
   hold(state, call, rules, now) {
-    const full = capsOn(state, call, rules, now).find((cap) => inFlight(state, cap.counts) + call.count > cap.max);
+    const full = capsOn(state, call, rules, now).find(
+      (cap) => inFlight(state, cap.counts) + call.count > cap.max,
+    );
     return full && holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS / 6, ...full.more });
   },
 
@@ -49,7 +62,11 @@ function capsOn(state: KeyState, call: Call, rules: Rules, now: number): Cap[] {
   for (const budget of budgetsFor(state, call.route)) {
     if (budget.info.quotaUnit !== CONCURRENT) continue;
     const counts = (flight: Flight) => live(flight) && budgetIds(state, flight.route).includes(budget.id);
-    caps.push({ max: Math.max(1, budget.left), counts, more: { id: budget.id, rateLimitInfo: project(budget, now) } });
+    caps.push({
+      max: Math.max(1, budget.left),
+      counts,
+      more: { id: budget.id, rateLimitInfo: project(budget, now) },
+    });
   }
   return caps;
 }
