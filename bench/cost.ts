@@ -1,10 +1,11 @@
-// What a request costs when there is nothing to wait for, as a multiple of bare axios on the same stub adapter.
+// What a request costs when there is nothing to wait for, as a multiple of bare axios on the same stub adapter or socket.
 import rateLimit from 'axios-rate-limit';
 import Bottleneck from 'bottleneck';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, fork } from 'node:child_process';
+import { once } from 'node:events';
 import { drive } from '../examples/servers/drive.js';
 import { clock, median, table, times } from './support/report.js';
-import { attachRateLimit, axios, MemoryStore } from './support/subject.js';
+import { attachRateLimit, axios, createRateLimiter, MemoryStore } from './support/subject.js';
 
 const MAX = 1e9;
 const reset = () => Math.ceil(Date.now() / 1000) + 3600;
@@ -74,7 +75,10 @@ const ours = (options?) => (api) => (attachRateLimit(api, options), api.get);
 const { signal } = new AbortController();
 const bearer = { headers: { Authorization: 'Bearer 0123456789abcdef0123456789abcdef' } };
 
-/** A dialect, a way to wrap an instance, and the config of each request, which bare axios gets too. */
+let baseURL = 'https://api.example.com/v1';
+const fetching = (fetch) => async (path) => (await fetch(baseURL + path)).text();
+
+/** A dialect, a way to wrap an instance, the config of each request, which bare axios gets too, and what stands in for bare axios. */
 const CASES = {
   'IETF headers': ['ietf', ours()],
   'IETF headers, a quotaKey among 50': ['ietf', ours({ quotaLimits }), { quotaKey: 'quota-25' }],
@@ -91,32 +95,42 @@ const CASES = {
   'Discord headers, a token': ['discord', ours(), bearer],
   'Shopify headers, a token': ['shopify', ours(), bearer],
   'no headers': ['none', ours()],
+  'IETF headers, over a loopback socket': ['socket', ours()],
+  'fetch, over a loopback socket': [
+    'socket',
+    () => fetching(createRateLimiter().createFetch()),
+    undefined,
+    () => fetching(fetch),
+  ],
   'axios-rate-limit': ['ietf', (api) => rateLimit(api, { maxRequests: MAX, perMilliseconds: 1000 }).get],
   Bottleneck: ['ietf', (api) => new Bottleneck({ reservoir: MAX }).wrap(api.get)],
 };
 
 /** Bare and wrapped take turns in short rounds, so that noise falls on both. */
 async function measure(name: string, callers: number) {
-  const [dialect, wrap, config] = CASES[name];
-  const create = (left = MAX) =>
-    axios.create({
-      baseURL: 'https://api.example.com/v1',
-      adapter: async (config) => ({
-        status: 200,
-        statusText: 'OK',
-        data: '',
-        config,
-        headers: DIALECTS[dialect](--left),
-      }),
-    });
-  const [bare, wrapped] = [create().get, wrap(create())];
+  const [dialect, wrap, config, unwrap = (api) => api.get] = CASES[name];
+  if (dialect === 'socket') baseURL = (await once(fork('support/plain-server.ts'), 'message'))[0];
+  const stub = (left) => async (config) => ({
+    status: 200,
+    statusText: 'OK',
+    data: '',
+    config,
+    headers: DIALECTS[dialect](--left),
+  });
+  const create = () => axios.create({ baseURL, ...(dialect !== 'socket' && { adapter: stub(MAX) }) });
+  const [bare, wrapped] = [unwrap(create()), wrap(create())];
   const round = async (get, calls) =>
     (await clock(() => drive(calls, callers, (n) => get(`/items/${n}`, config)))) / calls;
 
   // The peers spend a timer on each request, so they get fewer.
-  const [calls, count] = /rate-limit|Bottleneck/.test(name) ? [300, 12] : [1000, 120];
+  const [calls, count] = /rate-limit|Bottleneck/.test(name)
+    ? [300, 9]
+    : dialect === 'socket'
+      ? [500, 45]
+      : [1000, 60];
   const rounds = [];
-  for (let n = 0; n < count; n++) rounds.push([await round(bare, 1000), await round(wrapped, calls)]);
+  for (let n = 0; n < count; n++)
+    rounds.push([await round(bare, Math.max(500, calls)), await round(wrapped, calls)]);
   const warm = rounds.slice(rounds.length / 3);
   return {
     bareUs: median(warm.map(([bare]) => bare)) * 1000,

@@ -1,4 +1,4 @@
-// Four processes on one hot key.
+// Several processes on one hot key. Usage: npm run stores -- [part of a table's title]
 import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -6,27 +6,27 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { serveExpress } from '../examples/servers/frameworks.js';
+import { serveNginx } from '../examples/servers/programs.js';
 import { startRedis } from '../examples/servers/redis.js';
-import Database from '../node_modules/libsql/index.js';
 import { ROUND_TRIP_MS } from './support/race.js';
 import { count, median, table, times } from './support/report.js';
 
-const ROUND_MS = 1500;
+const ROUND_MS = 1000;
+const [only = ''] = process.argv.slice(2);
 const redis = await startRedis();
 const relay = fork('support/latency.ts', [`${redis.port}`]);
 const [slowPort] = await once(relay, 'message');
-const workers = [1, 2, 3, 4].map(() => fork('support/store-worker.ts'));
+const workers = Array.from({ length: 16 }, () => fork('support/store-worker.ts'));
 await Promise.all(workers.map((worker) => once(worker, 'message')));
 const dir = mkdtempSync(join(tmpdir(), 'axios-quota-'));
 const file = join(dir, 'bench.db');
-new Database(file).exec('PRAGMA journal_mode = WAL');
 
-function run(task, startAt = Date.now() + 200): Promise<number[]> {
+function run(task, processes = 4, startAt = Date.now() + 100): Promise<number[]> {
   const id = randomUUID();
   return Promise.all(
-    workers.map(
-      async (worker) => (worker.send({ ...task, id, startAt }), (await once(worker, 'message'))[0]),
-    ),
+    workers
+      .slice(0, processes)
+      .map(async (worker) => (worker.send({ ...task, id, startAt }), (await once(worker, 'message'))[0])),
   );
 }
 
@@ -55,6 +55,7 @@ try {
     ['Quota decisions a second', 'consumeQuota', 'rate-limiter-flexible'],
     ['Paced requests a second', 'paced', 'Bottleneck'],
   ]) {
+    if (!title.includes(only)) continue;
     const rows = [];
     for (const [store, place] of Object.entries(PLACES)) {
       for (const callers of [1, 64]) {
@@ -75,19 +76,30 @@ try {
     table(title, rows);
   }
 
+  /** A server, the processes, the calls of each and how many at a time, and the shortest time. */
+  const express = () => serveExpress({ limit: 60, windowMs: 2000 });
+  const nginx = () => serveNginx(50, 49);
+  const JOBS = [
+    ['express-rate-limit, 60 in 2 s', express, 4, 75, 75, 4 * 2000],
+    ['express-rate-limit, 60 in 2 s', express, 16, 30, 1, 7 * 2000 + 3 * ROUND_TRIP_MS],
+    ['nginx, 50 a second', nginx, 1, 800, 32, 15_000],
+    ['nginx, 50 a second', nginx, 4, 200, 8, 15_000],
+  ] as const;
   const rows = [];
-  for (const [store, place] of Object.entries(PLACES)) {
-    const server = await serveExpress({ limit: 60, windowMs: 2000 });
-    const startAt = Date.now() + 200;
-    await run({ ...place, subject: 'paced', url: server.url, calls: 75, callers: 75 }, startAt);
-    rows.push({
-      store,
-      '429s': server.refusals,
-      'time over the shortest': times((Date.now() - startAt) / (4 * 2000 + ROUND_TRIP_MS)),
-    });
-    await server.close();
+  for (const [name, start, processes, calls, callers, shortestMs] of 'Real servers'.includes(only)
+    ? JOBS
+    : []) {
+    const row = { server: name, processes, 'callers a process': callers };
+    for (const [store, place] of Object.entries(PLACES)) {
+      const server = await start();
+      const startAt = Date.now() + 200;
+      await run({ ...place, subject: 'paced', url: server.url, calls, callers }, processes, startAt);
+      row[store] = `${server.refusals}, ${times((Date.now() - startAt) / (shortestMs + ROUND_TRIP_MS))}`;
+      await server.close();
+    }
+    rows.push(row);
   }
-  table('Four processes, 300 calls, express-rate-limit at 60 in 2 s', rows);
+  table('Real servers: refusals, and time over the shortest possible', rows);
 } finally {
   for (const child of [...workers, relay]) child.disconnect();
   await redis.stop();

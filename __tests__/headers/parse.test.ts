@@ -120,9 +120,34 @@ test.each([
     ['490/500 requests ? 86400'],
   ],
   [
-    'lists of usage',
+    'lists of usage, whose windows end on the clock',
     { 'x-ratelimit-limit': '60,600', 'x-ratelimit-usage': '61,100' },
-    ['0/60 requests ? 900', '500/600 requests ? 86400'],
+    ['0/60 requests 900 900', '500/600 requests 57600 86400'],
+  ],
+  [
+    'a period with a hyphen',
+    { 'x-ratelimit-limit-req-5-minute': '9', 'x-ratelimit-remaining-req-5-minute': '2' },
+    ['2/9 requests ? 300'],
+  ],
+  ['characters', { 'x-ratelimit-remaining-characters-hour': '2' }, ['2/? characters ? 3600']],
+  [
+    'a reset in hours, minutes and seconds',
+    { 'x-ms-user-quota-remaining': '2', 'x-ms-user-quota-resets-after': '00:01:05' },
+    ['2/? requests 65 ?'],
+  ],
+  [
+    'a bare reset that is longer than its window, as milliseconds',
+    {
+      'x-ratelimit-remaining-tokens': '2',
+      'x-ratelimit-reset-tokens': '1500',
+      'x-ratelimit-renewalperiod-tokens': '10',
+    },
+    ['2/? tokens 1.5 10'],
+  ],
+  [
+    'a policy in another letter case',
+    { ratelimit: '"A";r=2;t=5', 'ratelimit-policy': '"a";q=9;w=8' },
+    ['2/9 requests 5 8'],
   ],
   [
     'count:seconds pairs',
@@ -155,6 +180,8 @@ test.each([
 
 test.each([
   ['an empty remaining', trio('x-ratelimit', '9', '')],
+  ['a quota of 0 on a success', trio('x-ratelimit', '0', '0', '0')],
+  ['a quota of -1', trio('x-ratelimit', '-1', '0', '0')],
   ['minus one', trio('x-ratelimit', '-1', '-1', '0')],
   ['fields that two layers each set', trio('ratelimit', '5, 50', '4, 49')],
   ['a broken structured field', { ratelimit: '"a;r=1' }],
@@ -238,3 +265,12 @@ describe('Retry-After', () => {
     expect(parse({ 'retry-after-short': '2', 'retry-after-long': '40' }, 429).retryAfterSeconds).toBe(40);
   });
 });
+
+test.each([
+  ['sent twice', { 'retry-after': '7, 9' }, 429, 9],
+  ['sent twice as a date', { 'retry-after': Array(2).fill('Tue, 04 May 2027 08:00:07 GMT') }, 429, 7],
+  ['under a longer name', { 'x-rate-limit-retry-after-seconds': '7' }, 429, 7],
+  ['on a 529', { 'retry-after': '7' }, 529, 7],
+])('reads a Retry-After that is %s', (_, headers, status, seconds) =>
+  expect(parse(headers, status).retryAfterSeconds).toBe(seconds),
+);

@@ -66,7 +66,9 @@ test('declared limits hold as a server with no headers sees them', async () => {
 
 describeWith('nginx', hasNginx(), 'a real nginx, which states nothing', () => {
   test('loses none of 500 calls, and refuses few', async () => {
-    const { calls, refusals } = await against(serveNginx(50, 20), {}, (api) => drive(500, 30, () => api.get('/items')));
+    const { calls, refusals } = await against(serveNginx(50, 20), {}, (api) =>
+      drive(500, 30, () => api.get('/items')),
+    );
     expect(calls - refusals).toBe(500);
     expect(refusals).toBeLessThan(40);
   });

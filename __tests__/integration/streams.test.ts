@@ -23,7 +23,8 @@ function clients(url, options = {}) {
     },
     download: {
       axios: async () => (await api.get('/', { responseType: 'stream' })).data,
-      "axios's fetch adapter": async () => (await api.get('/', { responseType: 'stream', adapter: 'fetch' })).data,
+      "axios's fetch adapter": async () =>
+        (await api.get('/', { responseType: 'stream', adapter: 'fetch' })).data,
       fetch: async () => (await fetch(url)).body,
     },
   };
@@ -32,7 +33,11 @@ function clients(url, options = {}) {
 describe.each(['axios', 'fetch'])('an upload through %s', (kind) => {
   test.each([
     ['whose file is missing', () => createReadStream('/no/such/file'), { code: 'ENOENT' }],
-    ['that is destroyed', (stream = new PassThrough()) => (setTimeout(() => stream.destroy(), 10), stream), { message: expect.stringContaining('destroyed') }],
+    [
+      'that is destroyed',
+      (stream = new PassThrough()) => (setTimeout(() => stream.destroy(), 10), stream),
+      { message: expect.stringContaining('destroyed') },
+    ],
   ])('%s while it waits rejects the call, and sends nothing', async (_, create, error) => {
     const server = await kept(serve(ietf(1, 600_000)));
     const { upload, limiter } = clients(server.url);
@@ -42,13 +47,22 @@ describe.each(['axios', 'fetch'])('an upload through %s', (kind) => {
   });
 
   test('that fails in flight rejects the call, and frees its slot', async () => {
-    const { url } = await kept(listen((request, response) => text(request).then(() => response.end(), () => {})));
+    const { url } = await kept(
+      listen((request, response) =>
+        text(request).then(
+          () => response.end(),
+          () => {},
+        ),
+      ),
+    );
     const { upload } = clients(url, { maxConcurrent: 1 });
-    const body = Readable.from((async function* () {
-      yield Buffer.from('a');
-      await sleep(50);
-      throw new Error('disk');
-    })());
+    const body = Readable.from(
+      (async function* () {
+        yield Buffer.from('a');
+        await sleep(50);
+        throw new Error('disk');
+      })(),
+    );
     await expect(upload[kind](body)).rejects.toBeDefined();
     expect((await upload[kind]('{}')).status).toBe(200);
   });
@@ -57,7 +71,12 @@ describe.each(['axios', 'fetch'])('an upload through %s', (kind) => {
 describe.each(['axios', "axios's fetch adapter", 'fetch'])('a download through %s', (kind) => {
   async function streaming(options) {
     const open = [];
-    const { url } = await kept(listen((_, response) => (open.push(response), response.writeHead(200).write('a')), () => 0));
+    const { url } = await kept(
+      listen(
+        (_, response) => (open.push(response), response.writeHead(200).write('a')),
+        () => 0,
+      ),
+    );
     const { download, limiter } = clients(url, options);
     return { open, limiter, bodies: Array.from({ length: 10 }, download[kind]) };
   }

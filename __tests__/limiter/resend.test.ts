@@ -6,7 +6,10 @@ import { harness, ietf, tick, track, useFakeTime } from '../support/harness.js';
 useFakeTime();
 const LATER = { 'retry-after': '5' };
 /** Refuses the first attempt, and accepts the rest. */
-const once = (status = 429, headers = LATER, body?) => (_, n) => (n ? [] : [headers, status, body]);
+const once =
+  (status = 429, headers = LATER, body?) =>
+  (_, n) =>
+    n ? [] : [headers, status, body];
 const flag = (verdict) => ({ isRateLimited: ({ data }) => data.busy && verdict });
 
 describe('a refused call', () => {
@@ -17,7 +20,12 @@ describe('a refused call', () => {
     ['a 418', 'post', once(418), {}],
     ...[503, 529, 408].map((status) => [`a ${status} of a PUT`, 'put', once(status), {}]),
     ['a flagged 200 of a GET', 'get', once(200, {}, { busy: true }), flag(true)],
-    ['a flagged 200 of a POST, if the hook says so', 'post', once(200, {}, { busy: true }), flag({ resend: true })],
+    [
+      'a flagged 200 of a POST, if the hook says so',
+      'post',
+      once(200, {}, { busy: true }),
+      flag({ resend: true }),
+    ],
   ])('is sent again after %s', async (_, method, auto, options) => {
     const { api } = harness(options, auto);
     const call = track(api.request({ method, url: '/items' }));
@@ -30,7 +38,12 @@ describe('a refused call', () => {
     ['a 503 with no Retry-After', {}, once(503, {}), {}],
     ['a 403 that is no rate refusal', {}, once(403, ietf(5, 5, 10)), {}],
     ['a flagged 200 of a POST', { method: 'post' }, once(200, {}, { busy: true }), flag(true)],
-    ['a refusal that the hook says not to resend', {}, once(429, {}, { busy: true }), flag({ resend: false })],
+    [
+      'a refusal that the hook says not to resend',
+      {},
+      once(429, {}, { busy: true }),
+      flag({ resend: false }),
+    ],
     ['a final refusal', {}, once(429, {}, { busy: true }), flag({ final: true })],
     ['a 429 that validateStatus accepts', { validateStatus: () => true }, once(), {}],
     ['a 429 of a stream', { method: 'post', data: Readable.from(['a']) }, once(), {}],
@@ -77,7 +90,10 @@ describe('a refused call', () => {
       { strategy: 'daily', maxCount: 9 },
       { strategy: 'daily', maxCount: 100, unit: 'tokens' },
     ];
-    const { get, limiter } = harness({ beforeSend, quotaLimits: { q }, limits: [{ max: 100, perMs: 60_000, unit: 'tokens' }] }, once());
+    const { get, limiter } = harness(
+      { beforeSend, quotaLimits: { q }, limits: [{ max: 100, perMs: 60_000, unit: 'tokens' }] },
+      once(),
+    );
     const call = get('/items', { quotaKey: 'q', quotaCost: { tokens: 70 } });
     await tick(5000);
     const used = (await limiter.getQuota('q')).limits.map(({ used }) => used);
@@ -106,7 +122,8 @@ test("a wait in the queue uses up none of axios-retry's timeout", async () => {
 test('a body that is not JSON under strict parsing fails as it does in bare axios', async () => {
   const config = { responseType: 'json', transitional: { silentJSONParsing: false } };
   const { api, limiter } = harness({ onRateLimitInfo() {} }, () => [ietf(5, 60), 200, '<html>']);
-  const failure = () => api.get('/items', config).catch(({ status, code, response }) => [status, code, response?.data]);
+  const failure = () =>
+    api.get('/items', config).catch(({ status, code, response }) => [status, code, response?.data]);
   const ours = await failure();
   limiter.detach();
   expect([ours, ours[0]]).toEqual([await failure(), 200]);

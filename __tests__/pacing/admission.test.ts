@@ -132,7 +132,7 @@ describe('probing', () => {
   });
 
   test.each([
-    ['0.3 of a call', {}, 19],
+    ['a fifth of a call', {}, 18],
     ['a whole call under a stated budget', ietf(900, 60), 25],
   ])('lets each answer add %s to the eight that follow the first', async (_, headers, total) => {
     const { burst, sent } = bare();

@@ -36,7 +36,12 @@ const CASES = {
     '2027-09-04T12:00Z',
     ['2027-09-05T04:00', '2027-09-06T03:00'],
   ],
-  'the hour after the clocks go back in London': ['daily', { timeZone: 'Europe/London', resetHour: 2 }, '2026-10-24T12:00Z', ['2026-10-25T02:00', '2026-10-26T02:00']],
+  'the hour after the clocks go back in London': [
+    'daily',
+    { timeZone: 'Europe/London', resetHour: 2 },
+    '2026-10-24T12:00Z',
+    ['2026-10-25T02:00', '2026-10-26T02:00'],
+  ],
   'a half-hour zone, before the hour': [
     'daily',
     { timeZone: 'Asia/Kolkata', resetHour: 9 },
@@ -81,11 +86,33 @@ describe.each(HOSTS)('on a host in %s', (TZ) => {
 });
 
 test("each period's edge is the same under any host time zone", () => {
-  const zones = [...HOSTS, 'Europe/London', 'America/Santiago', 'Asia/Kathmandu', 'Pacific/Apia', 'America/Havana'];
-  const calendar = fc.record({ timeZone: fc.constantFrom(...zones), resetHour: fc.oneof(fc.nat(3), fc.nat(23)), weekStartsOn: fc.nat(6), resetDay: fc.integer({ min: 1, max: 31 }) });
+  const zones = [
+    ...HOSTS,
+    'Europe/London',
+    'America/Santiago',
+    'Asia/Kathmandu',
+    'Pacific/Apia',
+    'America/Havana',
+  ];
+  const calendar = fc.record({
+    timeZone: fc.constantFrom(...zones),
+    resetHour: fc.oneof(fc.nat(3), fc.nat(23)),
+    weekStartsOn: fc.nat(6),
+    resetDay: fc.integer({ min: 1, max: 31 }),
+  });
   // In the weeks when clocks change.
-  const from = fc.tuple(fc.integer({ min: 2026, max: 2030 }), fc.constantFrom(2, 3, 8, 9, 10), fc.nat(30), fc.nat(23)).map((parts) => new Date(Date.UTC(...parts)));
-  const cases = fc.sample(fc.tuple(fc.constantFrom('daily', 'daily', 'weekly', 'monthly'), calendar, from, fc.constant(Array(14).fill(0))), { seed: 1, numRuns: 400 });
+  const from = fc
+    .tuple(fc.integer({ min: 2026, max: 2030 }), fc.constantFrom(2, 3, 8, 9, 10), fc.nat(30), fc.nat(23))
+    .map((parts) => new Date(Date.UTC(...parts)));
+  const cases = fc.sample(
+    fc.tuple(
+      fc.constantFrom('daily', 'daily', 'weekly', 'monthly'),
+      calendar,
+      from,
+      fc.constant(Array(14).fill(0)),
+    ),
+    { seed: 1, numRuns: 400 },
+  );
   const [first, ...others] = [...HOSTS, 'America/Santiago'].map((TZ) => resetsOn(TZ, cases));
   for (const resets of others) expect(resets).toEqual(first);
 });

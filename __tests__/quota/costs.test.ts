@@ -13,13 +13,17 @@ describe.each([
   ['with no store', () => undefined],
   ['in a store', () => new MemoryStore()],
 ])('%s', (_, store) => {
-  const client = (q, options = {}, auto?) => harness({ store: store(), quotaLimits: { q }, ...hooks, ...options }, auto, { quotaKey: 'q' });
+  const client = (q, options = {}, auto?) =>
+    harness({ store: store(), quotaLimits: { q }, ...hooks, ...options }, auto, { quotaKey: 'q' });
 
-  test.each([1, 20])('50 tokens reserved and 700 used of 1,000 lets two calls go, %d at a time', async (atOnce) => {
-    const { burst, sent, limiter } = client(tokens(1000), {}, costs(700));
-    for (let n = 0; n < 20; n += atOnce) await burst(atOnce);
-    expect([sent.length, await used(limiter), limiter.getState().queued]).toEqual([2, [1400], 0]);
-  });
+  test.each([1, 20])(
+    '50 tokens reserved and 700 used of 1,000 lets two calls go, %d at a time',
+    async (atOnce) => {
+      const { burst, sent, limiter } = client(tokens(1000), {}, costs(700));
+      for (let n = 0; n < 20; n += atOnce) await burst(atOnce);
+      expect([sent.length, await used(limiter), limiter.getState().queued]).toEqual([2, [1400], 0]);
+    },
+  );
 
   test('too large a reservation is given back, and quotaCost outranks the estimate', async () => {
     const { burst, limiter, sent } = client([tokens(1000), { strategy: 'daily', maxCount: 9 }]);
@@ -60,9 +64,16 @@ describe.each([
 
   test('an estimate that fails costs the call what it would with none', async () => {
     const onError = jest.fn();
-    const { api, limiter } = client({ strategy: 'daily', maxCount: 9 }, { estimateCost: () => -1, actualCost: undefined, onError }, () => []);
+    const { api, limiter } = client(
+      { strategy: 'daily', maxCount: 9 },
+      { estimateCost: () => -1, actualCost: undefined, onError },
+      () => [],
+    );
     await api.get('/a');
-    expect([await used(limiter), onError.mock.calls[0][0].message]).toEqual([[1], expect.stringContaining('estimateCost')]);
+    expect([await used(limiter), onError.mock.calls[0][0].message]).toEqual([
+      [1],
+      expect.stringContaining('estimateCost'),
+    ]);
   });
 
   test('adjustQuota goes past the limit and stops at 0, and is no request', async () => {
@@ -84,7 +95,11 @@ describe.each([
   });
 
   test("a strategy of the user's own is charged the excess", async () => {
-    const { api, limiter } = client(tokens(100, 'sliding-hour'), { quotaStrategies: [slidingHour] }, costs(700));
+    const { api, limiter } = client(
+      tokens(100, 'sliding-hour'),
+      { quotaStrategies: [slidingHour] },
+      costs(700),
+    );
     await api.get('/a');
     expect(await used(limiter)).toEqual([700]);
   });

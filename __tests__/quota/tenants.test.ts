@@ -14,18 +14,28 @@ describe.each([
   test('a function is asked for each call, so a tenant is added or changed at once', async () => {
     const plans = new Map([['ann', daily(1)]]);
     const { burst } = client((key) => plans.get(key));
-    const codes = async (quotaKey) => (await burst(2, '/a', { quotaKey })).map(({ error }) => error?.code ?? error?.message);
+    const codes = async (quotaKey) =>
+      (await burst(2, '/a', { quotaKey })).map(({ error }) => error?.code ?? error?.message);
     expect(await codes('ann')).toEqual([undefined, 'ERR_QUOTA_EXCEEDED']);
-    expect(await codes('bob')).toEqual(Array(2).fill(expect.stringContaining('quotaKey must be one that quotaLimits() has limits for, got "bob"')));
+    expect(await codes('bob')).toEqual(
+      Array(2).fill(
+        expect.stringContaining('quotaKey must be one that quotaLimits() has limits for, got "bob"'),
+      ),
+    );
     plans.set('bob', daily(2)).set('ann', daily(2));
-    expect([await codes('bob'), await codes('ann')]).toEqual([[undefined, undefined], [undefined, 'ERR_QUOTA_EXCEEDED']]);
+    expect([await codes('bob'), await codes('ann')]).toEqual([
+      [undefined, undefined],
+      [undefined, 'ERR_QUOTA_EXCEEDED'],
+    ]);
   });
 
   test.each([
     [() => daily(-1), 'quotaLimits("ann").maxCount must be'],
     [async () => daily(1), 'quotaLimits("ann") must be a plain object'],
   ])('a function that returns a bad limit rejects the call (%#)', async (quotaLimits, message) => {
-    expect((await client(quotaLimits).burst(1, '/a', { quotaKey: 'ann' }))[0].error.message).toContain(message);
+    expect((await client(quotaLimits).burst(1, '/a', { quotaKey: 'ann' }))[0].error.message).toContain(
+      message,
+    );
   });
 
   test.each([
@@ -33,10 +43,14 @@ describe.each([
     ['last', (tenant) => ['all', tenant, tenant]],
   ])('a tenant that is refused, named %s, takes nothing from the overall quota', async (_, keys) => {
     const { get, limiter, sent } = client((key) => daily(key === 'all' ? 10 : 4));
-    const calls = ['ann', 'bob', 'cy'].flatMap((tenant) => Array.from({ length: 50 }, () => get('/a', { quotaKey: keys(tenant) })));
+    const calls = ['ann', 'bob', 'cy'].flatMap((tenant) =>
+      Array.from({ length: 50 }, () => get('/a', { quotaKey: keys(tenant) })),
+    );
     await tick();
     const [all, ...tenants] = await used(limiter, 'all', 'ann', 'bob', 'cy');
-    expect([sent.length, all, tenants.reduce((a, b) => a + b), Math.max(...tenants)]).toEqual([10, 10, 10, 4]);
+    expect([sent.length, all, tenants.reduce((a, b) => a + b), Math.max(...tenants)]).toEqual([
+      10, 10, 10, 4,
+    ]);
     expect(calls[49].error).toMatchObject({ code: 'ERR_QUOTA_EXCEEDED', quotaKey: 'ann' });
   });
 
@@ -49,7 +63,9 @@ describe.each([
   });
 
   test('an empty list is a mistake', async () => {
-    expect((await client({}).burst(1, '/a', { quotaKey: [] }))[0].error.message).toContain('at least one key');
+    expect((await client({}).burst(1, '/a', { quotaKey: [] }))[0].error.message).toContain(
+      'at least one key',
+    );
   });
 
   test('no count is forgotten within its period, among 20,000 tenants', async () => {
@@ -78,6 +94,11 @@ describe('groups', () => {
     await burst(2, '/items?u', as('u', 1));
     await tick(5000);
     await sent[1].answer(ietf(99, 5));
-    expect(sent.slice(1).map(({ url }) => url.at(-1)).join('')).toBe('uuabcabc');
+    expect(
+      sent
+        .slice(1)
+        .map(({ url }) => url.at(-1))
+        .join(''),
+    ).toBe('uuabcabc');
   });
 });

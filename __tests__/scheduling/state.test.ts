@@ -48,7 +48,10 @@ describe('getState().waiting', () => {
     await burst(3, '/a', { quotaKey: 'q' });
     await tick(60_000);
     const until = new Date('2027-04-01');
-    expect(limiter.getState()).toMatchObject({ nextAdmissionAt: until, waiting: [{ reason: 'quota', count: 2, until }] });
+    expect(limiter.getState()).toMatchObject({
+      nextAdmissionAt: until,
+      waiting: [{ reason: 'quota', count: 2, until }],
+    });
   });
 });
 
@@ -63,7 +66,9 @@ test.each([
   onFakeTime(async () => {
     const net = network(create(), { service: () => 200 });
     const api = net.client(options);
-    const done = job(1000, Infinity, () => api.post('/items', { tokens: 100 }, { quotaCost: { tokens: 100 } }));
+    const done = job(1000, Infinity, () =>
+      api.post('/items', { tokens: 100 }, { quotaCost: { tokens: 100 } }),
+    );
     await sleep(25_000);
     const expectedMs = api.limiter.getState().drainAt - Date.now();
     await done;
@@ -72,22 +77,39 @@ test.each([
   }),
 );
 
-simulate('DEBUG=axios-quota tells what is learned, each pause, resend and giving up, and no secret', async () => {
-  const lines = [];
-  const { log } = createDebug;
-  createDebug.log = (...args) => lines.push(format(...args));
-  createDebug.enable('axios-quota');
-  try {
-    const apis = { '/items': server(5, 2000), '/feed': silent(tokenBucket(5, 1000)), '/dead': () => refuse() };
-    const api = network((call, now) => apis[call.path.split('?')[0]](call, now)).client({ giveUpAfterMs: 3000 });
-    const config = { headers: { Authorization: 'Bearer SECRET' }, params: { key: 'SECRET' } };
-    for (const path of ['/feed', '/items', '/dead']) await job(20, 5, () => api.get(`${path}?token=SECRET`, config));
-  } finally {
-    createDebug.disable();
-    createDebug.log = log;
-  }
-  const text = lines.join('\n');
-  for (const line of [/limit "default" is 5 requests, in 2 s/, /calls wait [\d.]+ s: exhausted/, /GET \/feed: refused; pausing for/, /learned a rate of/, /429 on attempt 1; it will be sent again/, /GET \/dead: giving up/])
-    expect(text).toMatch(line);
-  expect(text).not.toContain('SECRET');
-});
+simulate(
+  'DEBUG=axios-quota tells what is learned, each pause, resend and giving up, and no secret',
+  async () => {
+    const lines = [];
+    const { log } = createDebug;
+    createDebug.log = (...args) => lines.push(format(...args));
+    createDebug.enable('axios-quota');
+    try {
+      const apis = {
+        '/items': server(5, 2000),
+        '/feed': silent(tokenBucket(5, 1000)),
+        '/dead': () => refuse(),
+      };
+      const api = network((call, now) => apis[call.path.split('?')[0]](call, now)).client({
+        giveUpAfterMs: 3000,
+      });
+      const config = { headers: { Authorization: 'Bearer SECRET' }, params: { key: 'SECRET' } };
+      for (const path of ['/feed', '/items', '/dead'])
+        await job(20, 5, () => api.get(`${path}?token=SECRET`, config));
+    } finally {
+      createDebug.disable();
+      createDebug.log = log;
+    }
+    const text = lines.join('\n');
+    for (const line of [
+      /limit "default" is 5 requests, in 2 s/,
+      /calls wait [\d.]+ s: exhausted/,
+      /GET \/feed: refused; pausing for/,
+      /learned a rate of/,
+      /429 on attempt 1; it will be sent again/,
+      /GET \/dead: giving up/,
+    ])
+      expect(text).toMatch(line);
+    expect(text).not.toContain('SECRET');
+  },
+);

@@ -135,9 +135,18 @@ function promises(fresh, skewMs) {
     const job = { ...fresh(), url: server.url, trueCosts: true };
     const limit = (maxCount) => ({ quotaLimits: { q: { strategy: 'lifetime', maxCount, unit: 'tokens' } } });
     const costing = (tokens) => ({ quotaKey: 'q', quotaCost: { tokens } });
-    await run(four((n) => ({ ...job, calls: 100, concurrency: 8, options: limit(1e9), config: costing(n % 2 ? 500 : 1) })));
+    await run(
+      four((n) => ({
+        ...job,
+        calls: 100,
+        concurrency: 8,
+        options: limit(1e9),
+        config: costing(n % 2 ? 500 : 1),
+      })),
+    );
     // A last call fits exactly, and one a little larger does not.
-    const fits = async (tokens) => total(await run([{ ...job, calls: 1, options: limit(sum + 10), config: costing(tokens) }]), 'ok');
+    const fits = async (tokens) =>
+      total(await run([{ ...job, calls: 1, options: limit(sum + 10), config: costing(tokens) }]), 'ok');
     expect([await fits(10.125), await fits(10)]).toEqual([0, 1]);
   });
 

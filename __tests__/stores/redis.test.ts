@@ -29,7 +29,8 @@ async function started(...flags) {
 const CLIENTS = {
   ioredis: (url) => kept(new Redis(url, { retryStrategy: () => 10 })),
   'node-redis': (url) => kept(createClient({ url, socket: { reconnectStrategy: 10 } })).connect(),
-  'node-redis giving buffers': async (url) => (await CLIENTS['node-redis'](url)).withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer }),
+  'node-redis giving buffers': async (url) =>
+    (await CLIENTS['node-redis'](url)).withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer }),
 };
 
 const quotaLimits = {
@@ -149,7 +150,8 @@ describeRedis('what is in Redis', () => {
     await high.consumeQuota('q', 49);
     await client.flushall();
     expect(await low.consumeQuota('q')).toMatchObject({ used: 2 });
-    for (const limiter of [high, low]) await expect(limiter.consumeQuota('q')).rejects.toMatchObject({ used: 51 });
+    for (const limiter of [high, low])
+      await expect(limiter.consumeQuota('q')).rejects.toMatchObject({ used: 51 });
   });
 
   test('opens format 1', async () => {
@@ -180,11 +182,19 @@ describeRedis('a three-node Cluster', () => {
       kept(createCluster({ rootNodes: [{ url: nodes[0].url }] })),
     ];
     await clients[1].connect();
-    const limiters = clients.map((client) => limiterOn(client, { quotaLimits: (key) => ({ strategy: 'daily', maxCount: key === 'all' ? 50 : 8 }) }).limiter);
+    const limiters = clients.map(
+      (client) =>
+        limiterOn(client, { quotaLimits: (key) => ({ strategy: 'daily', maxCount: key === 'all' ? 50 : 8 }) })
+          .limiter,
+    );
     const tenants = [...'abcdefgh'];
     let granted = 0;
-    await drive(200, 20, (n) => limiters[n % 2].consumeQuota(['all', tenants[n % 7]]).then(() => granted++, Boolean));
-    const [all, ...each] = await Promise.all(['all', ...tenants].map(async (key) => (await limiters[0].getQuota(key)).used));
+    await drive(200, 20, (n) =>
+      limiters[n % 2].consumeQuota(['all', tenants[n % 7]]).then(() => granted++, Boolean),
+    );
+    const [all, ...each] = await Promise.all(
+      ['all', ...tenants].map(async (key) => (await limiters[0].getQuota(key)).used),
+    );
     expect([granted, all, each.reduce((a, b) => a + b), Math.max(...each) <= 8]).toEqual([50, 50, 50, true]);
 
     let turn = 0;

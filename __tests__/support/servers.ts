@@ -11,6 +11,11 @@ export async function kept(starting) {
 /** Waits until a condition holds, on real time. */
 export async function eventually(holds) {
   for (let tries = 0; tries < 400; tries++, await new Promise((resolve) => setTimeout(resolve, 25)))
-    if (await Promise.resolve().then(holds).catch(() => false)) return;
+    if (
+      await Promise.resolve()
+        .then(holds)
+        .catch(() => false)
+    )
+      return;
   throw new Error('It never happened');
 }

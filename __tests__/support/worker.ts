@@ -27,7 +27,12 @@ Date.now = () => realNow() + skewMs;
 const client = redis ? new Redis(redis) : new Database(sqlite);
 const store = redis ? new RedisStore(client, { prefix }) : new SqliteStore(client);
 const api = axios.create({ baseURL: url });
-attachRateLimit(api, { store, quotaStrategies: [slidingHour], actualCost: trueCosts && (({ data }) => data), ...options });
+attachRateLimit(api, {
+  store,
+  quotaStrategies: [slidingHour],
+  actualCost: trueCosts && (({ data }) => data),
+  ...options,
+});
 
 process.send('ready');
 await once(process, 'message');

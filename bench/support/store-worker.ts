@@ -36,7 +36,7 @@ const SUBJECTS = {
     return () => limiter.consume('hot');
   },
   paced(task) {
-    const api = task.url ? axios.create({ baseURL: task.url, validateStatus: null }) : stubbed();
+    const api = task.url ? axios.create({ baseURL: task.url }) : stubbed();
     attachRateLimit(api, { store: storeOf(task), limits: task.url ? [] : limits });
     return () => api.get('/items');
   },

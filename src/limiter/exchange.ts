@@ -109,6 +109,8 @@ async function attempt<A extends Answer>(
   if (outcome.refusal) {
     Object.assign(outcome.refusal, historyOf(request));
     [key.lastRefusal, key.refusedAt] = [answer.asError(), performance.now()];
+  } else {
+    key.accepted++;
   }
   return { answer, outcome, notices: await settle(request, answer, outcome) };
 }

@@ -23,8 +23,8 @@ export interface Request {
   permit?: Permit;
   charge?: { made: Entry[]; close?: (made?: Entry[], corrected?: Entry[]) => void };
   attempts: number;
-  /** The key's count of refusals when it was last refused, and since when it alone has been. */
-  refused?: number;
+  /** The key's counts when it was last refused, and since when it alone has been. */
+  refused?: { refusals: number; accepted: number };
   alone?: { since: number; tries: number; refusals: number };
   /** Its answers come from another key than the one that admits it. */
   redirected?: boolean;

@@ -30,7 +30,9 @@ export function mayResend(
 
 /** What the request's own past says of a new refusal. A refusal of any other call since shows a real limit. */
 export function historyOf({ refused, alone, job: { key } }: Request): Pick<Verdict, 'suspect' | 'alone'> {
-  return { suspect: refused === key.refusals, alone: alone?.refusals === key.refusals };
+  // While others wait, it takes one of them to pass for the call to stand out.
+  const suspect = refused?.refusals === key.refusals && (key.accepted > refused.accepted || key.active === 1);
+  return { suspect, alone: suspect && alone?.refusals === key.refusals };
 }
 
 /** Notes a refusal on the request and its key. */
@@ -38,7 +40,8 @@ export function noteRefusal(request: Request, { blame }: Ticket): void {
   const { job } = request;
   job.refusals++;
   if (blame !== 'call') job.key.refusals++;
-  request.refused = blame === 'budget' ? undefined : job.key.refusals;
+  request.refused =
+    blame === 'budget' ? undefined : { refusals: job.key.refusals, accepted: job.key.accepted };
 }
 
 /**

@@ -26,35 +26,53 @@ export interface KeyState {
 /** The name of the scope that covers every route. */
 export const WHOLE_KEY = '';
 
+/** What is known of the whole key, or of one route. Each part belongs to the file of `limits/` that is named beside it. */
 export interface Scope {
-  /** Counts the calls sent. */
+  /** learned.ts: the calls sent, when one last left or ended, and about how long an answer takes. */
   sent: number;
-  /** When a call last left or ended. */
   activeAt: number;
-  ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
-  /** From a refusal until a probe is accepted. */
-  pause?: {
-    since: number;
-    at: number;
-    until: number;
-    told?: boolean;
-    probeAt?: number;
-    before?: Scope['pace'];
-  };
-  /** From a refusal until a good answer. Giving up is timed `from` then, or from when a spent budget should have reset. */
-  streak?: { since: number; from: number; probes: number; givenUp?: boolean };
-  /** The calls accepted since the last recovery, and when that was, moved up by any time spent idle. */
-  run: { since: number; accepted: number };
-  /** The rate that was learned, in calls a millisecond. */
-  pace?: { rate: number; burst: number; learnedAt: number; riseMs: number; lastAt: number };
-  /** How many calls were in flight at its refusals, how unsure that is, in how many pauses, and `sent` at the last. */
-  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number; told?: boolean };
-  /** When its calls left, until its first answer has shown which budgets they drew on. */
-  firstSends?: number[];
-  /** When it was last refused with no long Retry-After. */
-  briefAt?: number;
-  /** About how long an answer takes. */
   answerMs?: number;
+  /** learned.ts: the calls accepted since the last recovery, and when that was, moved up by any time spent idle. */
+  run: { since: number; accepted: number };
+  pace?: Pace;
+  /** ramp.ts: how many calls may be unconfirmed, and how many were `at` a time. It counts only calls sent `since` it began. */
+  ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
+  /** pause.ts */
+  pause?: Pause;
+  /** pause.ts: from a refusal until a good answer. Giving up is timed `from` then, or from when a spent budget should have reset. */
+  streak?: { since: number; from: number; probes: number; givenUp?: boolean };
+  /** pause.ts: when it was last refused with no long Retry-After. */
+  briefAt?: number;
+  /** crowd.ts: how many calls were in flight at its refusals, how unsure that is, in how many pauses, and `sent` at the last. */
+  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number; told?: boolean };
+  /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
+  firstSends?: number[];
+}
+
+/** A rate that refusals have taught. */
+export interface Pace {
+  /** Calls a millisecond at `learnedAt`. It doubles in `riseMs`. */
+  rate: number;
+  learnedAt: number;
+  riseMs: number;
+  /** The calls that were accepted before the first refusal of all. */
+  burst: number;
+  /** When the last call was due. */
+  lastAt: number;
+}
+
+/** From a refusal until a probe is accepted. */
+export interface Pause {
+  /** The first refusal, and the last. */
+  since: number;
+  at: number;
+  until: number;
+  /** The server named the time. */
+  told?: boolean;
+  /** When the probe left, if it is out. */
+  probeAt?: number;
+  /** The pace at which the scope was refused. */
+  before?: Pace;
 }
 
 /** Calls in flight that left together: from one worker, on one route, at about one time. */

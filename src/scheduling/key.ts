@@ -15,6 +15,8 @@ export class Key {
   lastRefusal?: unknown;
   refusals = 0;
   refusedAt = -Infinity;
+  /** The answers that were no refusal. */
+  accepted = 0;
   /** How many calls wait outside the queue, by reason. */
   aside?: Map<string, number>;
 

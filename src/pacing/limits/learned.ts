@@ -1,17 +1,24 @@
 // The rate that refusals teach. Between two recoveries a server accepts what its limit allows, however it counts.
 import { isAccepted } from '../../model/outcome.js';
 import { holdFor, longer, type Hold } from '../hold.js';
-import { inScope, scopeNames, scopeOf, WHOLE_KEY, type Limit, type Scope } from '../state.js';
+import {
+  inScope,
+  scopeNames,
+  scopeOf,
+  WHOLE_KEY,
+  type Limit,
+  type Pace,
+  type Pause,
+  type Scope,
+} from '../state.js';
 import { learnedCap } from './crowd.js';
-
-type Pace = NonNullable<Scope['pace']>;
 
 /** Fewer accepted calls than this are no first measurement. */
 const MIN_SAMPLE = 3;
-/** The pace doubles in this many times the length of its run. Each time that two measurements agree, that takes three times as long. */
-const RISE = 2;
-const AGREEMENT = 0.15;
-const AGREED_RISE = 3;
+/** The pace doubles in this many times the length of its run. Each time that two measurements agree, that takes several times as long. */
+const RISE = 2.5;
+const AGREEMENT = 0.25;
+const AGREED_RISE = 4;
 /** It takes no longer than this many calls or pauses, by when a refusal costs next to nothing. */
 const [MAX_RISE_CALLS, MAX_RISE_PAUSES] = [1000, 60];
 /** Beside a stated budget a refusal contradicts the server, and is trusted only briefly: alone, and once another agrees. */
@@ -49,7 +56,7 @@ export const learned: Limit = {
       if (!pace) continue;
       const gap = gapOf(pace, now);
       pace.lastAt = Math.min(now, Math.max(pace.lastAt + gap, now - CATCH_UP * gap));
-      if (gap * pace.rate * FADED < 1) scope.pace = undefined;
+      if (gap * pace.rate * FADED < 1) [scope.pace, scope.run] = [undefined, { since: now, accepted: 1 }];
     }
   },
 
@@ -78,23 +85,17 @@ const gapOf = ({ rate, learnedAt, riseMs }: Pace, now: number) =>
   1 / (rate * (1 + ((now - learnedAt) / riseMs) ** 3));
 
 /** Learns the rate of the run that a probe ends, if it is accepted. `stated`: the server has told us of limits, and not of this one. */
-export function measure(
-  { run }: Scope,
-  pause: NonNullable<Scope['pause']>,
-  stated: boolean,
-  now: number,
-): Pace | undefined {
+export function measure({ run }: Scope, pause: Pause, stated: boolean, now: number): Pace | undefined {
   const { before, since, at, told } = pause;
   const accepted = run.accepted - 1;
   if (accepted < (before ? 1 : MIN_SAMPLE)) return before;
   // The limit lifted before the probe: since the last refusal, or within the second that Retry-After was rounded up by.
-  const runMs = Math.max(1, now - Math.min(told ? 1000 : Infinity, now - at) / 2 - run.since);
-  // A pause may be longer than the limit needs, but a pace that was kept up for twice the first burst was not too fast.
-  const keptUntil = before ? since - 2 * before.burst * gapOf(before, since) : -Infinity;
-  const kept = before && keptUntil > before.learnedAt ? 0.9 / gapOf(before, keptUntil) : 0;
-  const rate = Math.max(accepted / runMs, kept);
+  const earlyMs = told ? Math.min(1000, now - at) / 3 : (now - at) / 2;
+  const runMs = Math.max(1, now - earlyMs - run.since);
+  const isWhole = before !== undefined && accepted >= 0.9 * before.burst;
+  const rate = Math.max(accepted / runMs, isWhole ? keptRate(before, since) : 0);
 
-  const agrees = before && Math.abs(rate / before.rate - 1) < AGREEMENT;
+  const agrees = before && accepted >= MIN_SAMPLE && Math.abs(rate / before.rate - 1) < AGREEMENT;
   const grownMs = agrees ? AGREED_RISE * Math.max(before.riseMs, runMs) : RISE * runMs;
   const mostMs = stated
     ? agrees
@@ -108,4 +109,15 @@ export function measure(
     riseMs: Math.min(mostMs, grownMs),
     lastAt: now,
   };
+}
+
+/**
+ * The mean of a run that began too slowly, or ended in too long a pause, is too low. If the pace had
+ * to rise to be refused, this gives nearly what it was one burst earlier, which the server did bear.
+ */
+function keptRate(pace: Pace, refusedAt: number): number {
+  const gap = gapOf(pace, refusedAt);
+  return gap * pace.rate > 0.95
+    ? 0
+    : 0.97 / gapOf(pace, Math.max(pace.learnedAt, refusedAt - pace.burst * gap));
 }

@@ -19,7 +19,7 @@ type Ramp = NonNullable<Scope['ramp']>;
 const OPENING = 8;
 const MAX_SIZE = 300;
 /** What each confirmed call adds. It is more where the ramp is stopped in time: under a stated budget, or when calls leave evenly. */
-const GROWTH = 0.3;
+const GROWTH = 0.2;
 const FAST_GROWTH = 1;
 
 export const ramp: Limit = {
@@ -43,7 +43,7 @@ export const ramp: Limit = {
         opened: false,
       });
       const byTime = ramp.unconfirmed - unconfirmed(ramp, now);
-      confirm(ramp, byTime, FAST_GROWTH, now);
+      confirm(ramp, byTime, growthByTime(state, call), now);
       ramp.unconfirmed++;
     }
   },
@@ -55,7 +55,7 @@ export const ramp: Limit = {
       const byTime = ramp.unconfirmed - unconfirmed(ramp, now);
       const byAnswer = Math.max(0, 1 - (now - sentAt) / CONFIRM_MS);
       const good = outcome && (isAccepted(outcome) || outcome.limits.length > 0);
-      confirm(ramp, byTime, good ? FAST_GROWTH : 0, now);
+      confirm(ramp, byTime, good ? growthByTime(state, call) : 0, now);
       confirm(ramp, byAnswer, good ? growthFor(state, call) : 0, now);
       if (good && !outcome.refusal) open(ramp, outcome);
       // A bare 503 may be a gateway's way of refusing.
@@ -89,6 +89,10 @@ const firstSize = (state: KeyState, name: string, { coldStartBurst }: Rules) =>
 
 const growthFor = (state: KeyState, { route }: Call) =>
   budgetsFor(state, route).length ? FAST_GROWTH : GROWTH;
+
+/** Only slow answers leave it to time to send calls evenly. */
+const growthByTime = (state: KeyState, call: Call) =>
+  state.scopes[WHOLE_KEY]!.answerMs! < CONFIRM_MS / 2 ? growthFor(state, call) : FAST_GROWTH;
 
 /** Time confirms a full ramp in `CONFIRM_MS`. It does so evenly, so that slow answers bring no bursts. */
 const unconfirmed = ({ size, unconfirmed, at }: Ramp, now: number) =>
