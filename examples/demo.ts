@@ -1,37 +1,42 @@
-// The same burst against a real express-rate-limit server, without the plugin and with it. Run: npm run demo
+// The same burst against two real servers, without the plugin and with it. Run: npm run demo
 import axios, { type AxiosInstance } from 'axios';
 import { attachRateLimit, QuotaExceededError } from 'axios-quota';
 import { serveExpress } from './servers/frameworks.js';
 
-const [CALLS, LIMIT, WINDOW_MS] = [60, 15, 2000];
+const [CALLS, LIMIT, WINDOW_MS] = [60, 15, 1000];
 
-async function burst(label: string, prepare: (api: AxiosInstance) => unknown) {
-  const server = await serveExpress({ limit: LIMIT, windowMs: WINDOW_MS });
-  const api = axios.create({ baseURL: server.url, validateStatus: null });
+async function burst(
+  label: string,
+  standardHeaders: 'draft-8' | false,
+  prepare: (api: AxiosInstance) => unknown,
+) {
+  const server = await serveExpress({ limit: LIMIT, windowMs: WINDOW_MS, standardHeaders });
+  const api = axios.create({ baseURL: server.url });
   prepare(api);
 
   const start = performance.now();
-  process.stdout.write(label.padEnd(13));
-  await Promise.all(
-    Array.from({ length: CALLS }, async () => {
-      const { status } = await api.get('/items');
-      process.stdout.write(status === 429 ? 'x' : '.');
-    }),
+  process.stdout.write(`  ${label.padEnd(13)}`);
+  const mark = (text: string) => () => (process.stdout.write(text), text);
+  const marks = await Promise.all(
+    Array.from({ length: CALLS }, () => api.get('/items').then(mark('.'), mark('x'))),
   );
+  const lost = marks.filter((text) => text === 'x').length;
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
-  console.log(
-    `\n${''.padEnd(13)}${CALLS - server.refusals} answered, ${server.refusals} × 429, ${seconds} s\n`,
-  );
+  console.log(`\n${''.padEnd(15)}${lost} lost, ${server.refusals} × 429, ${seconds} s`);
   await server.close();
 }
 
-console.log(
-  `${CALLS} calls at once to a server that allows ${LIMIT} in ${WINDOW_MS / 1000} s   (. answered, x refused)\n`,
-);
-await burst('plain axios', () => {});
-await burst('axios-quota', attachRateLimit);
+console.log(`${CALLS} calls at once, where ${LIMIT} a second are allowed   (. answered, x lost)`);
+for (const [title, headers] of [
+  ['A server that states its limit in headers', 'draft-8'],
+  ['A server that says nothing but 429', false],
+] as const) {
+  console.log(`\n${title}`);
+  await burst('plain axios', headers, () => {});
+  await burst('axios-quota', headers, attachRateLimit);
+}
 
-console.log('A quota of 3 calls a day');
+console.log('\nA quota of 3 calls a day');
 const server = await serveExpress({ limit: 100 });
 const api = axios.create({
   baseURL: server.url,

@@ -1,4 +1,4 @@
-// A batch under request and token limits that refill continuously. Pass 50000 for the full size.
+// A batch under request and token limits that refill continuously, for each model. Pass 50000 for the full size.
 import axios from 'axios';
 import { attachRateLimit } from 'axios-quota';
 import assert from 'node:assert/strict';
@@ -19,7 +19,6 @@ for (let n = 0; n < calls; n++) {
   const body = { model: n % 2 ? 'large' : 'small', tokens: n % 100 ? 300 : 10_000 };
   const call = api.post('/v1/chat/completions', body, {
     quotaCost: { tokens: body.tokens }, // without this, the cost is estimated
-    rateLimit: { stateKey: body.model }, // limits are per model
   });
   running.add(call);
   void call.then(() => running.delete(call));
@@ -28,11 +27,7 @@ for (let n = 0; n < calls; n++) {
 await Promise.all(running);
 console.log(`${calls} calls, ${server.refusals} refusals, never more than ${mostHeld} in memory`);
 
-const tooLarge = api.post(
-  '/v1/chat/completions',
-  {},
-  { quotaCost: { tokens: 500_000 }, rateLimit: { stateKey: 'large' } },
-);
+const tooLarge = api.post('/v1/chat/completions', { model: 'large' }, { quotaCost: { tokens: 500_000 } });
 await tooLarge.catch((error) => console.log(error.message));
 
 assert.equal(server.refusals, 0);

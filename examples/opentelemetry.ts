@@ -1,6 +1,6 @@
-// Metrics from the callbacks. State keys and policy names hold no credential, so they are safe as attributes.
+// Metrics from the callbacks, the state and each response. State keys and policy names hold no credential, so they are safe as attributes.
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import axios from 'axios';
+import axios, { type AxiosResponse } from 'axios';
 import { attachRateLimit } from 'axios-quota';
 import assert from 'node:assert/strict';
 import { serveExpress } from './servers/frameworks.js';
@@ -14,7 +14,7 @@ const reader = new OnDemandReader();
 const meter = new MeterProvider({ readers: [reader] }).getMeter('api-client');
 
 const remaining = meter.createGauge('ratelimit.remaining');
-const delay = meter.createHistogram('ratelimit.delay', { unit: 'ms' });
+const waited = meter.createHistogram('ratelimit.waited', { unit: 'ms' });
 const lowAlerts = meter.createCounter('ratelimit.low');
 
 const server = await serveExpress({ limit: 10, windowMs: 1000 });
@@ -23,20 +23,34 @@ const limiter = attachRateLimit(api, {
   onRateLimitInfo({ limits, stateKey }) {
     for (const limit of limits) remaining.record(limit.remaining, { stateKey, policy: limit.policyName });
   },
-  onThrottling: ({ delayMs, reason }) => delay.record(delayMs, { reason }),
   onQuotaLow: ({ crossed, source }) => crossed && lowAlerts.add(1, { source }),
 });
-meter
-  .createObservableGauge('ratelimit.queued')
-  .addCallback((gauge) => gauge.observe(limiter.getState().queued));
+meter.createObservableGauge('ratelimit.waiting').addCallback((gauge) => {
+  for (const { stateKey, reason, count } of limiter.getState().waiting)
+    gauge.observe(count, { stateKey, reason });
+});
+
+// The real wait is known only at the end, and a call that fails has waited too.
+function record(response?: AxiosResponse) {
+  if (response?.throttling)
+    waited.record(response.throttling.waitedMs, { attempts: response.throttling.attempts });
+}
+api.interceptors.response.use(
+  (response) => (record(response), response),
+  (error) => (record(error.response), Promise.reject(error)),
+);
 
 await Promise.all(Array.from({ length: 15 }, () => api.get('/items')));
 
 const { metrics } = (await reader.collect()).resourceMetrics.scopeMetrics[0];
 for (const { descriptor, dataPoints } of metrics) {
   for (const { value, attributes } of dataPoints)
-    console.log(descriptor.name, attributes, typeof value === 'number' ? value : `${value.count} waits`);
+    console.log(
+      descriptor.name,
+      attributes,
+      typeof value === 'number' ? value : `${value.count} calls, the longest ${value.max} ms`,
+    );
 }
 
-assert.equal(metrics.length, 4);
+assert.equal(metrics.length, 3);
 await server.close();

@@ -31,13 +31,13 @@ for (const order of ['before', 'after']) {
 
   for (const [name, plugin] of Object.entries(RETRIES)) {
     test(`${name} added ${order}: each attempt is admitted and charged, and our errors are not retried`, async (t) => {
-      const server = await serve(t, { statuses: [429, 429] });
+      const server = await serve(t, { statuses: [429, 500] });
       const { api, books } = client(server.url, plugin, 3);
       let attempts = 0;
       api.interceptors.request.use((config) => (attempts++, config));
       await api.get('/');
       await assert.rejects(api.get('/'), { code: 'ERR_QUOTA_EXCEEDED' });
-      assert.deepEqual([server.statuses(), attempts, await books()], [[429, 429, 200], 4, [3, 0]]);
+      assert.deepEqual([server.statuses(), attempts, await books()], [[429, 500, 200], 3, [3, 0]]);
     });
   }
 

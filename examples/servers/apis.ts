@@ -156,3 +156,19 @@ export function discord(max: number, windowMs: number): Api {
     return answer(allowed, headers, resetMs);
   };
 }
+
+/** Shopify's GraphQL API: a bucket of points, stated in the body. A refusal is a 200. */
+export function shopifyGraphql(maximumAvailable: number, restoreRate: number, queryCost = 52): Api {
+  const bucket = tokenBucket(maximumAvailable, (1000 * maximumAvailable) / restoreRate);
+  return (_, now) => {
+    const { allowed, remaining } = bucket(now, queryCost);
+    const cost = {
+      requestedQueryCost: queryCost,
+      throttleStatus: { maximumAvailable, currentlyAvailable: remaining, restoreRate },
+    };
+    const result = allowed
+      ? { data: {} }
+      : { errors: [{ message: 'Throttled', extensions: { code: 'THROTTLED' } }] };
+    return { status: 200, headers: {}, body: { ...result, extensions: { cost } }, refused: !allowed };
+  };
+}
