@@ -75,8 +75,7 @@ const ours = (options?) => (api) => (attachRateLimit(api, options), api.get);
 const { signal } = new AbortController();
 const bearer = { headers: { Authorization: 'Bearer 0123456789abcdef0123456789abcdef' } };
 
-let baseURL = 'https://api.example.com/v1';
-const fetching = (fetch) => async (path) => (await fetch(baseURL + path)).text();
+const fetching = (api, fetch) => async (path) => (await fetch(api.defaults.baseURL + path)).text();
 
 /** A dialect, a way to wrap an instance, the config of each request, which bare axios gets too, and what stands in for bare axios. */
 const CASES = {
@@ -98,9 +97,9 @@ const CASES = {
   'IETF headers, over a loopback socket': ['socket', ours()],
   'fetch, over a loopback socket': [
     'socket',
-    () => fetching(createRateLimiter().createFetch()),
+    (api) => fetching(api, createRateLimiter().createFetch()),
     undefined,
-    () => fetching(fetch),
+    (api) => fetching(api, fetch),
   ],
   'axios-rate-limit': ['ietf', (api) => rateLimit(api, { maxRequests: MAX, perMilliseconds: 1000 }).get],
   Bottleneck: ['ietf', (api) => new Bottleneck({ reservoir: MAX }).wrap(api.get)],
@@ -109,7 +108,10 @@ const CASES = {
 /** Bare and wrapped take turns in short rounds, so that noise falls on both. */
 async function measure(name: string, callers: number) {
   const [dialect, wrap, config, unwrap = (api) => api.get] = CASES[name];
-  if (dialect === 'socket') baseURL = (await once(fork('support/plain-server.ts'), 'message'))[0];
+  const [origin] =
+    dialect === 'socket'
+      ? await once(fork('support/plain-server.ts'), 'message')
+      : ['https://api.example.com'];
   const stub = (left) => async (config) => ({
     status: 200,
     statusText: 'OK',
@@ -117,8 +119,9 @@ async function measure(name: string, callers: number) {
     config,
     headers: DIALECTS[dialect](--left),
   });
-  const create = () => axios.create({ baseURL, ...(dialect !== 'socket' && { adapter: stub(MAX) }) });
-  const [bare, wrapped] = [unwrap(create()), wrap(create())];
+  const create = (version) =>
+    axios.create({ baseURL: `${origin}/${version}`, ...(dialect !== 'socket' && { adapter: stub(MAX) }) });
+  const [bare, wrapped] = [unwrap(create('v1')), wrap(create('v2'))];
   const round = async (get, calls) =>
     (await clock(() => drive(calls, callers, (n) => get(`/items/${n}`, config)))) / calls;
 

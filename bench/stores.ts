@@ -99,7 +99,7 @@ try {
     }
     rows.push(row);
   }
-  table('Real servers: refusals, and time over the shortest possible', rows);
+  if (rows.length) table('Real servers: refusals, and time over the shortest possible', rows);
 } finally {
   for (const child of [...workers, relay]) child.disconnect();
   await redis.stop();

@@ -6,7 +6,7 @@ import { freePort, startRedis } from '../../examples/servers/redis.js';
 import { drive } from '../../examples/servers/drive.js';
 import { storeContract } from '../../src/stores/contract.js';
 import { RedisStore } from '../../src/stores/redis.js';
-import { expectFormat1 } from '../support/format-1.js';
+import { expectFixture } from '../support/fixtures.js';
 import { harness, ietf } from '../support/harness.js';
 import { describeRedis, relay } from '../support/redis.js';
 import { eventually } from '../support/servers.js';
@@ -154,12 +154,12 @@ describeRedis('what is in Redis', () => {
       await expect(limiter.consumeQuota('q')).rejects.toMatchObject({ used: 51 });
   });
 
-  test('opens format 1', async () => {
+  test.each([1, 2])('opens format %d', async (format) => {
     for (const [key, fields] of Object.entries(
-      JSON.parse(readFileSync('__tests__/fixtures/format-1.redis.json', 'utf8')),
+      JSON.parse(readFileSync(`__tests__/fixtures/format-${format}.redis.json`, 'utf8')),
     ))
       await client.hset(key, fields);
-    await expectFormat1(new RedisStore(client));
+    await expectFixture(new RedisStore(client));
   });
 });
 

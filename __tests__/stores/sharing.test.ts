@@ -243,7 +243,7 @@ describe('a busy worker', () => {
     return { a, b, update };
   }
 
-  test('leases a few calls ahead, and so asks the store for fewer than half of them', async () => {
+  test('leases calls ahead, and so asks the store for fewer than half of them', async () => {
     expect((await busy()).update.mock.calls.length).toBeLessThan(50);
   });
 
@@ -260,7 +260,7 @@ describe('a busy worker', () => {
 
   test('hands back what it has not used, and then keeps no timer', async () => {
     const { b } = await busy({ limits: [{ max: 300, perMs: 600_000 }], enableProactiveThrottling: false });
-    await tick(200);
+    await tick(500);
     expect(jest.getTimerCount()).toBe(0);
     await b.burst(300);
     await tick(1000);

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { attachRateLimit } from '../../src/index.js';
 import { storeContract } from '../../src/stores/contract.js';
 import { SqliteStore } from '../../src/stores/sqlite.js';
-import { expectFormat1 } from '../support/format-1.js';
+import { expectFixture } from '../support/fixtures.js';
 import { harness } from '../support/harness.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'axios-quota-'));
@@ -71,8 +71,10 @@ test('expired rows are deleted', async () => {
   expect(db.prepare('SELECT key FROM axios_quota').all()).toEqual([{ key: 'kept' }]);
 });
 
-test('opens format 1', async () => {
-  await expectFormat1(
-    new SqliteStore(open('format', readFileSync('__tests__/fixtures/format-1.sql', 'utf8'))),
+test.each([1, 2])('opens format %d', async (format) => {
+  await expectFixture(
+    new SqliteStore(
+      open(`format-${format}`, readFileSync(`__tests__/fixtures/format-${format}.sql`, 'utf8')),
+    ),
   );
 });

@@ -39,8 +39,9 @@ export interface Vendor {
 }
 
 function modelOf(_: string, body: unknown): string | undefined {
+  if (typeof body !== 'string') return undefined;
   try {
-    const { model } = JSON.parse(body as string) as { model: unknown };
+    const { model } = JSON.parse(body) as { model: unknown };
     return typeof model === 'string' ? model.slice(0, 100) : undefined;
   } catch {
     return undefined;

@@ -9,7 +9,7 @@ export interface Outage {
 
 export interface BatchHandler<Item> {
   /** Decides the write for a batch, and leaves each item's result on the item. It may run again. */
-  change(items: Item[], record: StoreRecord | undefined, now: number): StoreWrite | undefined;
+  change(items: Item[], record: StoreRecord | undefined, now: number): StoreWrite | void;
   /** Called once for each batch, before the next begins. */
   done(items: Item[], error?: StoreError): void;
   /** If set, a batch is tried again until the outage has lasted the timeout. */
@@ -89,6 +89,6 @@ export class Batcher<Item> {
     batch.unreadable = true;
     const write = this.#handler.change(batch.items, record, now);
     batch.unreadable = false;
-    return write;
+    return write ?? undefined;
   }
 }

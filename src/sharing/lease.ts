@@ -1,19 +1,24 @@
-// A few reservations that a busy worker takes ahead of need, so that its next calls do not wait for the store.
+// Reservations that a busy worker takes ahead of need, so that its next calls do not each wait for a write.
 import { reserve } from '../pacing/decide.js';
 import { scopeNames, type Call, type Rules, type Ticket } from '../pacing/state.js';
 import { hasRoom, type SharedState } from './fleet.js';
 
 /** A spare that is not used in this time is handed back. */
-export const LEASE_MS = 50;
-/** Also the most calls that a worker can send before it hears of another's pause. */
-const MAX_SPARES = 6;
+export const LEASE_MS = 200;
+const MAX_SPARES = 64;
+/** Fewer calls than this in one lease's time are no demand. */
+const MIN_DEMAND = 8;
 /** A lease is taken only while there is room for every worker to take this many of its size. */
 const ROOM = 4;
+/** The most spares that are used, and the longest, before the worker looks whether another has been refused. */
+const [MAX_UNSEEN, MAX_UNSEEN_MS] = [5, 50];
 
 export class Lease {
   #spares: Ticket[] = [];
-  /** The latest call, and how many like it have come in quick succession before it. */
-  #demand?: { call: Call; rules: Rules; at: number; run: number; served: boolean };
+  /** The latest call, whether it had a spare, and about how many like it have come in the last lease's time. */
+  #demand?: { call: Call; rules: Rules; at: number; served: boolean; calls: number };
+  /** When the store was last heard from, and the spares used since. */
+  #seen = { at: 0, used: 0 };
 
   get size(): number {
     return this.#spares.length;
@@ -39,20 +44,31 @@ export class Lease {
   take(call: Call, rules: Rules, now: number): Ticket | undefined {
     const spare = this.covers(call, rules, now) ? this.#spares.shift() : undefined;
     const last = this.#demand;
-    const follows = last && now - last.at < LEASE_MS / 4 && isAlike(last.call, call);
-    this.#demand = { call, rules, at: now, run: follows ? last.run + 1 : 0, served: Boolean(spare) };
+    const before = last && isAlike(last.call, call) ? last.calls * Math.exp((last.at - now) / LEASE_MS) : 0;
+    this.#demand = { call, rules, at: now, served: Boolean(spare), calls: before + 1 };
     return spare;
   }
 
-  /** Reserves as many spares as recent demand calls for and the state has room for. They count once they are `add`ed. */
+  /** Whether the spare just taken may be sent without another look at the store. */
+  isFresh(now: number): boolean {
+    return ++this.#seen.used <= MAX_UNSEEN && now - this.#seen.at < MAX_UNSEEN_MS;
+  }
+
+  /** Notes that the store has been heard from, and has granted these. */
+  renew(spares: Ticket[], now: number): void {
+    this.#spares.push(...spares);
+    this.#seen = { at: now, used: 0 };
+  }
+
+  /** Reserves as many spares as recent demand calls for and the state has room for. They count once the store has them. */
   draw(state: SharedState, me: string, now: number): Ticket[] {
     const drawn: Ticket[] = [];
     const demand = this.#demand;
-    if (!demand || now - demand.at >= LEASE_MS / 4 || !isCalm(state, demand.call)) return drawn;
+    if (!demand || demand.served || now - demand.at >= LEASE_MS / 2 || !isCalm(state, demand.call))
+      return drawn;
     const call = { ...demand.call, slackMs: LEASE_MS };
     const workers = Math.max(1, state.workers.length);
-    // A short run may be all that there is.
-    const wanted = Math.min(MAX_SPARES, Math.floor(demand.run / 4));
+    const wanted = Math.min(MAX_SPARES, demand.calls - MIN_DEMAND);
     for (
       let size = this.size + 1;
       size <= wanted && hasRoom(state, call, ROOM * workers * size, demand.rules, now);
@@ -62,18 +78,12 @@ export class Lease {
     return drawn;
   }
 
-  add(spares: Ticket[]): void {
-    this.#spares.push(...spares);
-  }
-
-  /** Takes out the spares that have run out, or that the state no longer allows. */
-  recall(state: SharedState, now: number): { spares: Ticket[]; rules: Rules } | undefined {
-    const spares = this.#spares.filter(
-      ({ call, sentAt }) => now - sentAt >= LEASE_MS || !isCalm(state, call),
-    );
-    if (!spares.length) return undefined;
-    this.#spares = this.#spares.filter((spare) => !spares.includes(spare));
-    return { spares, rules: this.#demand!.rules };
+  /** Takes out the spares that have run out or that the state no longer allows; with a `denied` one, that and all the rest. */
+  recall(state: SharedState, now: number, denied?: Ticket): { spares: Ticket[]; rules: Rules } | undefined {
+    const [first] = this.#spares;
+    if (!denied && !(first && (now - first.sentAt >= LEASE_MS || !isCalm(state, first.call))))
+      return undefined;
+    return { spares: this.#spares.splice(0).concat(denied ?? []), rules: this.#demand!.rules };
   }
 }
 
@@ -81,6 +91,6 @@ const isAlike = (a: Call, b: Call) =>
   a.route.name === b.route.name && JSON.stringify(a.amounts) === JSON.stringify(b.amounts);
 
 /** After a refusal each call has to be timed by itself. */
-const isCalm = ({ scopes, doubt }: SharedState, call: Call) =>
+export const isCalm = ({ scopes, doubt }: SharedState, call: Call) =>
   !doubt &&
   scopeNames(call).every((name) => !(scopes[name]?.pause ?? scopes[name]?.streak ?? scopes[name]?.pace));

@@ -30,7 +30,16 @@ export function decodeBook({ text, counts }: StoreRecord): Book {
   const { counters, origin } = parse(text);
   if (counts.length !== counters.length || !counts.every((count) => Number.isFinite(count) && count >= 0))
     throw corrupt();
-  return { counters: counters.map((counter, index) => ({ ...counter, count: counts[index]! })), origin };
+  return {
+    counters: counters.map(({ id, windowKey, resetAt, data }, index) => ({
+      id,
+      count: counts[index]!,
+      windowKey,
+      resetAt,
+      data,
+    })),
+    origin,
+  };
 }
 
 export const bookText = ({ counters, origin }: Book) =>

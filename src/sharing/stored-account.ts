@@ -46,7 +46,8 @@ export class StoredAccount {
     let changed = restored;
     for (const item of items) {
       if (item.failure?.final) continue;
-      [item.failure, item.written] = [undefined, true];
+      item.failure = undefined;
+      item.written = true;
       try {
         if (enter(counters, item.entry, now)) changed = true;
         if (item.entry.kind === 'set') origin = { id: origin?.id ?? newId() };

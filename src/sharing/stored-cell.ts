@@ -8,7 +8,7 @@ import { Alarm } from '../util/alarm.js';
 import { Batcher } from './batcher.js';
 import type { Cell, Reservation } from './cell.js';
 import { beat, countTurn, HEARTBEAT_MS, reap, rejoin, turnHold, type SharedState } from './fleet.js';
-import { Lease, LEASE_MS } from './lease.js';
+import { isCalm, Lease, LEASE_MS } from './lease.js';
 import { decodePacing, encodePacing } from './pacing-format.js';
 
 /** How often to look while a call waits on another worker's answer. */
@@ -34,11 +34,15 @@ export class StoredCell implements Cell {
   readonly #sharing: Sharing;
   readonly #onChange: () => void;
   readonly #batcher: Batcher<Step>;
+  /** Reads alone, which need not wait their turn among the writers. */
+  readonly #looks: Batcher<{ spare: Ticket; allowed?: boolean }>;
   readonly #lease = new Lease();
   readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(() => {})));
   /** The state without the steps that the store has yet to answer, our flights in it, and those steps. */
   #settled: { text: string; flights: Flight[] };
   #unsettled: Step[] = [];
+  /** Those of them that wait to go with the next write. */
+  #behind: Step[] = [];
   /** What the store's latest call came to. */
   #draft?: { state: SharedState; text: string; spares: Ticket[] };
   #offset = Date.now() - performance.now();
@@ -55,6 +59,14 @@ export class StoredCell implements Cell {
       change: (steps, record, now) => this.#change(steps, record, now),
       done: (steps, error) => this.#done(steps, error),
     });
+    this.#looks = new Batcher(sharing.store, key, {
+      change(looks, record, now) {
+        const state = record && decodePacing(record.text, now).state;
+        for (const look of looks) look.allowed = state && isCalm(state, look.spare.call);
+      },
+      done: (looks, error) =>
+        !error && looks[0]!.allowed && this.#lease.renew([], this.time(performance.now())),
+    });
   }
 
   time(now: number): number {
@@ -70,7 +82,11 @@ export class StoredCell implements Cell {
 
   reserve(call: Call, rules: Rules, now: number, forced: boolean): Reservation {
     const spare = this.#lease.take(call, rules, this.time(now));
-    if (spare) return { ticket: spare };
+    if (spare)
+      return {
+        ticket: spare,
+        confirmed: this.#lease.isFresh(this.time(now)) ? undefined : this.#look(spare),
+      };
 
     let admitted = false;
     const reservation: Reservation = { ticket: reserve(this.state, this.#me, call, rules, this.time(now)) };
@@ -93,10 +109,13 @@ export class StoredCell implements Cell {
 
   /** A worker that holds a lease writes behind, unless the others need to hear at once. */
   apply(step: Step, now: number, urgent: boolean): Promise<void> | undefined {
-    const behind = !urgent && this.#lease.isBusy;
     step(this.state, this.time(now));
-    const played = this.#play(step);
-    return behind ? undefined : played.then(() => this.#report());
+    if (urgent || !this.#lease.isBusy || this.#mode !== 'online')
+      return this.#play(step).then(() => this.#report());
+    this.#unsettled.push(step);
+    this.#behind.push(step);
+    this.#alarm.set(LEASE_MS);
+    return undefined;
   }
 
   watch(hold: Hold | undefined): void {
@@ -123,6 +142,7 @@ export class StoredCell implements Cell {
       this.#carryOn();
     } else {
       this.#unsettled.push(step);
+      for (const each of this.#behind.splice(0)) void this.#batcher.submit(each, this.#sharing.timeoutMs());
       await this.#batcher.submit(step, this.#sharing.timeoutMs());
     }
     // Always in a later microtask, so that the scheduler is never entered from within itself.
@@ -167,12 +187,12 @@ export class StoredCell implements Cell {
       this.#mode = 'offline';
       this.#failure = { error, reported: false };
       this.#rebuild(decodePacing(this.#settled.text, this.time(now)).state, now);
-      this.#unsettled = [];
+      [this.#unsettled, this.#behind] = [[], []];
     } else {
       const { state, text, spares } = this.#draft!;
       this.#mode = 'online';
       this.#settled = this.#snapshot(state, text);
-      this.#lease.add(spares);
+      this.#lease.renew(spares, this.time(now));
       this.#unsettled.splice(0, this.#unsettled.indexOf(steps.at(-1)!) + 1);
       this.#rebuild(state, now);
     }
@@ -198,10 +218,18 @@ export class StoredCell implements Cell {
     this.#sharing.onError(this.#failure.error);
   }
 
+  /** Whether the store still allows a spare. If not, the lease goes back. */
+  async #look(spare: Ticket): Promise<boolean> {
+    const look = { spare, allowed: false };
+    await this.#looks.submit(look, this.#sharing.timeoutMs());
+    if (!look.allowed) this.#handBack(spare);
+    return look.allowed;
+  }
+
   /** Returns the spares that may no longer be used, and says whether there were any. */
-  #handBack(): boolean {
+  #handBack(denied?: Ticket): boolean {
     const now = performance.now();
-    const recalled = this.#lease.recall(this.state, this.time(now));
+    const recalled = this.#lease.recall(this.state, this.time(now), denied);
     if (!recalled) return false;
     const step: Step = (state, now) => {
       for (const spare of recalled.spares) {
@@ -225,7 +253,7 @@ export class StoredCell implements Cell {
 
   /** Keeps us among the living while we hold or want anything. */
   #keepAlive(): void {
-    if (this.#lease.size) this.#alarm.set(LEASE_MS);
+    if (this.#lease.size || this.#behind.length) this.#alarm.set(LEASE_MS);
     else if (this.#waiting || this.state.flights.some(({ worker }) => worker === this.#me))
       this.#alarm.set(HEARTBEAT_MS);
     else this.#alarm.clear();

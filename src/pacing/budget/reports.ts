@@ -23,13 +23,14 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   const { remaining } = report;
   const isNewest = mark.sequence >= budget.newest.sequence;
   budget.size = Math.max(report.quota ?? Math.max(budget.size, remaining + mark.cost), remaining);
-  [budget.left, budget.at] = [levelOf(budget, now), now];
+  budget.left = levelOf(budget, now);
+  budget.at = now;
   readClock(budget, report, sentAt, countedAt, now);
   const resetAt = resetOf(budget, reading);
 
   if (isNewest && !refusal) learnCost(budget, report, mark, sentAt);
   watchForRivals(budget, report, mark, call, now - sentAt, now);
-  judge(budget, { ...reading, resetAt, isNewest }, now);
+  judge(budget, { report, mark, refusal, sentAt, resetAt, isNewest }, now);
 
   // The report may not have seen the calls sent since, nor those that raced its own.
   const unseen = Math.max(0, budget.spent - mark.spent);

@@ -11,7 +11,7 @@ export function scoutTimes(
   now: number,
 ): { at: number; by: 'look' | 'try' }[] {
   const { scouted, windowMs, size, resetAt, trial, clock, log, sentAt } = budget;
-  if (size < 4 * cost) return [];
+  if (!budget.info.quota || size < 4 * cost) return [];
   const scouts = [];
 
   // The first looks as soon as three units would have come back. The second, a window later, looks late.

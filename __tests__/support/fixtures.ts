@@ -1,8 +1,8 @@
 import { harness } from './harness.js';
 import { slidingHour } from './strategies.js';
 
-/** The options that the fixtures of format 1 were written with, in the year 2100, so that they never expire. */
-export const FORMAT_1_OPTIONS = {
+/** The options that the fixtures were written with, in the year 2100, so that they never expire. */
+export const FIXTURE_OPTIONS = {
   quotaStrategies: [slidingHour],
   limits: [{ max: 1, perMs: 60_000 }],
   quotaLimits: {
@@ -15,9 +15,9 @@ export const FORMAT_1_OPTIONS = {
 };
 
 /** The fixtures are what released versions wrote. They are never edited, and every later version has to open them. */
-export async function expectFormat1(store) {
+export async function expectFixture(store) {
   const onError = jest.fn();
-  const { api, limiter } = harness({ ...FORMAT_1_OPTIONS, store, onError, maxWaitMs: 0 });
+  const { api, limiter } = harness({ ...FIXTURE_OPTIONS, store, onError, maxWaitMs: 0 });
   expect((await limiter.consumeQuota('search', { tokens: 1 })).limits).toMatchObject([
     { used: 4, resetAt: new Date('2100-02-01') },
     { used: 751.5 },
