@@ -24,7 +24,7 @@ for (const [server, [seconds, start]] of Object.entries(SERVERS)) {
     const job = (client, api = client()) => drive(CALLS, workers, (n) => api.get(`/items/${n}`));
     // Each waiter of the AWS limiter polls, so it runs by a pool only.
     const names = ADAPTIVE.filter((name) => workers === POOL || name !== 'AWS limiter');
-    const results = await race({ start, limits: [], job }, process.env.ALONE ? names.slice(0, 1) : names);
+    const results = await race({ start, limits: [], job }, names);
     const shortestMs = (CALLS / PER_SECOND - seconds) * 1000 + ROUND_TRIP_MS;
     return {
       server,

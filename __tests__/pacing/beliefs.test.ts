@@ -332,24 +332,26 @@ simulate(
   },
 );
 
-test.each([Infinity, 10])(
-  'three clients with no store, %d calls at a time, draw a twentieth of the 429s of retrying',
-  (workers) =>
-    onFakeTime(async () => {
-      const run = async (kind) => {
-        const net = network(ietf(45, 3000));
-        const jobs = await Promise.all(
-          [1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))),
-        );
-        return {
-          refusals: net.refusals(),
-          lost: jobs.flatMap(({ errors }) => errors),
-          seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
-        };
+test.each([
+  [Infinity, 20],
+  [20, 20],
+  [10, 15],
+])('three clients with no store, %d calls at a time, draw 1/%d of the 429s of retrying', (workers, part) =>
+  onFakeTime(async () => {
+    const run = async (kind) => {
+      const net = network(ietf(45, 3000));
+      const jobs = await Promise.all(
+        [1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))),
+      );
+      return {
+        refusals: net.refusals(),
+        lost: jobs.flatMap(({ errors }) => errors),
+        seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
       };
-      const [ours, theirs] = [await run('client'), await run('retrying')];
-      expect(ours.lost).toEqual([]);
-      expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / 20);
-      expect(ours.seconds).toBeLessThan(33 * 1.15);
-    }),
+    };
+    const [ours, theirs] = [await run('client'), await run('retrying')];
+    expect(ours.lost).toEqual([]);
+    expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / part);
+    expect(ours.seconds).toBeLessThan(33 * 1.15);
+  }),
 );

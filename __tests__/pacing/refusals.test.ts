@@ -92,6 +92,15 @@ describe('giving up', () => {
     expect((await net.client().get('/items')).status).toBe(200);
   });
 
+  simulate('does not count a refusal from long ago', async () => {
+    let refusals = 1;
+    const api = network(() => (refusals-- > 0 ? refuse() : ok())).client();
+    await api.get('/items', { rateLimit: { resend: false } }).catch(() => {});
+    await sleep(86_400_000);
+    refusals = 4;
+    expect((await job(3, Infinity, () => api.get('/items'))).errors).toEqual([]);
+  });
+
   simulate('is not multiplied by axios-retry', async () => {
     const attempts = async (retries) => {
       const net = network(() => refuse());
@@ -180,7 +189,7 @@ describe("a refusal's scope", () => {
         const api = net.client();
         const { errors, seconds } = await job(1800, 30, (n) => api.get(ROUTES[n % routes]));
         expect([errors, seconds < 290 * 1.15]).toEqual([[], true]);
-        expect(net.refusals()).toBeLessThan(1800 * 0.05);
+        expect(net.refusals()).toBeLessThan(1800 * 0.03);
       }
     }),
   );
@@ -282,7 +291,7 @@ describe('the ramp', () => {
     let calls = 0;
     const net = network(() => (++calls === 800 ? refuse({ 'retry-after': 4 }) : ok()), { service: () => 60 });
     const api = net.client();
-    const responses = await Promise.all(await stream(12_000, 2.5, () => api.get('/items')));
+    const responses = await Promise.all(await stream(16_000, 2.5, () => api.get('/items')));
     expect(net.mostInFlight()).toBeLessThan(400);
     expect(responses.at(-1).throttling.waitedMs).toBeLessThan(100);
   });

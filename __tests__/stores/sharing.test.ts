@@ -33,7 +33,7 @@ test('four cold workers send one probe, and then share what it found', async () 
   await workers[0].sent[0].answer(ietf(40, 60));
   await tick(10_000);
   expect(sentBy(workers).reduce((a, b) => a + b)).toBe(41);
-  expect(Math.min(...sentBy(workers))).toBeGreaterThanOrEqual(3);
+  expect(Math.min(...sentBy(workers))).toBeGreaterThanOrEqual(4);
 });
 
 test('when one of four gets a global 429, all four pause', async () => {
@@ -249,13 +249,13 @@ describe('a busy worker', () => {
 
   test("hears of another's pause within a few calls", async () => {
     const { a, b } = await busy();
-    await b.burst(1);
+    await b.burst(1, '/items', { rateLimit: false });
     await tick(1);
     await b.sent[0].answer({ 'retry-after': '30', 'x-ratelimit-global': 'true' }, 429);
     await tick(1);
     await a.burst(100);
     await tick(29_000);
-    expect(a.sent.length).toBeLessThanOrEqual(106);
+    expect(a.sent.length).toBeLessThanOrEqual(105);
   });
 
   test('hands back what it has not used, and then keeps no timer', async () => {

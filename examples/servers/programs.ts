@@ -31,12 +31,8 @@ async function launch(
   const agent = new Agent({ keepAlive: true });
   const relay = await listen((request, response) =>
     get({ host: '127.0.0.1', port, path: request.url, agent }, (answer) => {
-      const {
-        'content-length': _,
-        'transfer-encoding': __,
-        connection: ___,
-        ...headers
-      } = answer.resume().headers;
+      const fields = Object.entries(answer.resume().headers);
+      const headers = Object.fromEntries(fields.filter(([name]) => /rate|retry|date/.test(name)));
       response.writeHead(answer.statusCode!, headers).end();
     }).on('error', () => response.writeHead(502).end()),
   );

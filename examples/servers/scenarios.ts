@@ -6,7 +6,7 @@ import { serve, type Server } from './serve.js';
 
 export interface Scenario {
   start(limit: number, windowMs: number): Promise<Server>;
-  /** Its resets are epoch seconds, rounded up, which hides up to a second of each window. */
+  /** Its resets are epoch seconds, rounded up. */
   epoch?: boolean;
   /** Its limits, as multiples of the size and the window, where it has more than one. */
   stacked?: [size: number, windows: number][];

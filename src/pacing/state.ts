@@ -26,7 +26,7 @@ export interface KeyState {
 /** The name of the scope that covers every route. */
 export const WHOLE_KEY = '';
 
-/** What is known of the whole key, or of one route. Each part belongs to the file of `limits/` that is named beside it. */
+/** What is known of the whole key, or of one route. Each part belongs to the file that is named beside it. */
 export interface Scope {
   /** learned.ts: the calls sent, when one last left or ended, and about how long an answer takes. */
   sent: number;
@@ -39,12 +39,19 @@ export interface Scope {
   ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
   /** pause.ts */
   pause?: Pause;
-  /** pause.ts: from a refusal until a good answer. Giving up is timed `from` then, or from when a spent budget should have reset. */
-  streak?: { since: number; from: number; probes: number; givenUp?: boolean };
-  /** pause.ts: when it was last refused with no long Retry-After. */
+  streak?: Streak;
+  /** blame.ts: when it was last refused with no long Retry-After. */
   briefAt?: number;
-  /** crowd.ts: how many calls were in flight at its refusals, how unsure that is, in how many pauses, and `sent` at the last. */
-  crowd?: { fewest: number; most: number; blur: number; times: number; sent: number; told?: boolean };
+  /** crowd.ts: how many calls were in flight at its refusals, how unsure that is, in how many pauses, and the last of them. */
+  crowd?: {
+    fewest: number;
+    most: number;
+    blur: number;
+    times: number;
+    sent: number;
+    at: number;
+    told?: boolean;
+  };
   /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
   firstSends?: number[];
 }
@@ -59,6 +66,17 @@ export interface Pace {
   burst: number;
   /** When the last call was due. */
   lastAt: number;
+}
+
+/** From a refusal until a good answer. */
+export interface Streak {
+  /** The first refusal, and the last. */
+  since: number;
+  at: number;
+  /** When the time to giving up started. */
+  from: number;
+  probes: number;
+  givenUp?: boolean;
 }
 
 /** From a refusal until a probe is accepted. */

@@ -3,7 +3,7 @@ import createDebug from 'debug';
 import { CONCURRENT } from '../model/info.js';
 import { isMute, type Budget } from '../pacing/budget/budget.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
-import { learnedCap } from '../pacing/limits/crowd.js';
+import { learnedCap } from '../pacing/refusal/crowd.js';
 import type { Scope } from '../pacing/state.js';
 import type { Key } from './key.js';
 

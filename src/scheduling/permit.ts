@@ -26,7 +26,7 @@ export class Permit {
   ) {
     this.#claims = claims;
     this.ticket = claims[0]!.ticket;
-    if (!claims.some(({ confirmed }) => confirmed)) return;
+    if (claims.every(({ confirmed }) => !confirmed)) return;
     this.confirmed = Promise.all(claims.map(async ({ confirmed }) => confirmed ?? true)).then((agreed) => {
       this.confirmed = undefined;
       this.failure = claims.find(({ failure }) => failure)?.failure;

@@ -3,8 +3,8 @@ import { amountOf, type Load } from '../../model/cost.js';
 import type { Report } from '../../model/outcome.js';
 import { covers, SECOND, type Budget, type Mark } from './budget.js';
 
-/** The calls that the mean is taken over. */
-const MEMORY = 8;
+/** The calls that the mean is taken over. Rivals come and go, so beside them it is fewer. */
+const [MEMORY, RIVALS_MEMORY] = [48, 8];
 /** Rivals are forgotten after three windows, within these bounds. */
 const [MIN_RIVALS_MS, MAX_RIVALS_MS] = [10 * SECOND, 45 * SECOND];
 
@@ -34,7 +34,7 @@ export function learnCost(budget: Budget, { remaining }: Report, mark: Mark, sen
   const calls = mark.sequence - newest.sequence;
   // A small rise is two answers out of order, and the next drop makes up for it.
   if (calls <= 0 || (!flow && amount < -size / 4)) return;
-  const kept = (1 - 1 / MEMORY) ** calls;
+  const kept = (1 - 1 / (sentAt < budget.rivalsUntil ? RIVALS_MEMORY : MEMORY)) ** calls;
   budget.drops = { amount: Math.max(0, drops.amount * kept + amount), calls: drops.calls * kept + calls };
 }
 

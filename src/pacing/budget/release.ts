@@ -3,7 +3,7 @@ import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import type { Call, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
 import { costOf, isExact, statedCost } from './cost.js';
-import { scoutTimes } from './scouts.js';
+import { MAX_SCOUTS, scoutTimes } from './scouts.js';
 import { freeAt, SHORT_WINDOW_MS, windowLevel } from './window.js';
 
 /** A budget that is only assumed for a route is tested after this long. */
@@ -40,102 +40,98 @@ export function releaseOf(
   rules: Rules,
   now: number,
 ): Release {
-  const { flow, until } = budget;
   const cost = costOf(budget, call, now);
-  const level = levelOf(budget, now);
-  if (now >= Math.max(until, budget.rivalsUntil) && covers(level - 2 * cost, cost))
-    return { at: now, by: 'covered' };
+  const ample = covers(levelOf(budget, now) - MAX_SCOUTS * cost, cost);
+  if (ample && now >= Math.max(budget.until, budget.rivalsUntil)) return { at: now, by: 'covered' };
 
-  const { flying, assumed } = context();
-  // Whatever else we believe, one absurd header must not shut the budget for good.
-  const options: Release[] = [
-    { at: Math.max(budget.at, budget.test?.at ?? 0) + rules.maxPauseMs, by: 'stated' },
-  ];
-  if (assumed)
-    options.push({
-      at: Math.max(
-        budget.at + ASSUMED_MS,
-        retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS),
-      ),
-      by: 'test',
-    });
-
-  if (now < until) {
-    options.push({ at: until, by: 'stated' });
-  } else if (flow) {
-    // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
-    const reserve = flow.origin && budget.size >= RESERVE_FROM * cost ? cost : 0;
-    options.push({
-      at: now + Math.max(0, Math.max(cost, 1e-6) + reserve - level) / flow.rate,
-      by: 'covered',
-    });
-    // A measured rate may be far too low.
-    if (flow.origin && budget.resetAt !== undefined)
-      options.push({
-        at:
-          Math.max(budget.resetAt + SECOND, budget.sentAt + budget.windowMs) +
-          (2 * budget.windowMs) / budget.size,
-        by: 'stated',
-      });
-  } else {
-    const exact = isExact(budget, call, now);
-    const backlogged =
-      call.backlog + flying > level / cost && (call.backlog > 1 || windowLevel(budget, now) <= level);
-    const scouts = exact && !assumed && backlogged ? scoutTimes(budget, call, cost, now) : [];
-    const unseen = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
-    if (covers(level - (scouts.length + unseen) * cost, cost)) return { at: now, by: 'covered' };
-    if (unseen && covers(level, cost)) options.push({ at: budget.sentAt + CONFIRM_MS, by: 'covered' });
-    else if (covers(level, cost)) options.push(scouts.at(-Math.floor(level / cost))!);
-    else
-      options.push(
-        ...whenEmpty(
-          budget,
-          call.backlog <= 1 && covers(budget.said, cost),
-          flying,
-          exact ? freeAt(budget, cost) : Infinity,
-          now,
-        ),
-      );
-
-    // No report has said that so little is left: we have only counted it so.
-    // An estimate may be a little high.
-    const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
-    if (covers(budget.said - scouts.length * cost, leastCost))
-      options.push({
-        at: Math.max(budget.sentAt + (flying ? MAX_BACKOFF_MS : LAG_MS), retestAt(budget, LAG_MS)),
-        by: 'test',
-      });
+  const known = context();
+  const options: Release[] =
+    now < budget.until
+      ? [{ at: budget.until, by: 'stated' }]
+      : budget.flow
+        ? ofFlow(budget, cost, now)
+        : ofWindow(budget, call, known, now);
+  if (known.assumed) {
+    const testAt = retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS);
+    options.push({ at: Math.max(budget.at + ASSUMED_MS, testAt), by: 'test' });
   }
-  return options.reduce((first, option) => (option.at < first.at ? option : first));
+  // Whatever else we believe, one absurd header must not shut the budget for good.
+  options.push({ at: Math.max(budget.at, budget.test?.at ?? 0) + rules.maxPauseMs, by: 'stated' });
+  const covered = options.find(({ at, by }) => by === 'covered' && at <= now);
+  return covered ?? options.reduce((first, option) => (option.at < first.at ? option : first));
 }
 
-/** The grounds on which an empty window lets a call go. `dueAt` is when our own spending leaves it. */
-function whenEmpty(budget: Budget, calm: boolean, flying: number, dueAt: number, now: number): Release[] {
-  const { resetAt, newest, trial, info } = budget;
-  const options: Release[] = [];
-  // Until a window has been tried, it does not outrank the server's word.
-  options.push({
-    at: trial && trial.spent === undefined && !calm ? Math.max(dueAt, resetAt ?? 0) : dueAt,
-    by: 'window',
-  });
+function ofFlow(budget: Budget, cost: number, now: number): Release[] {
+  const { flow, size, resetAt, sentAt, windowMs } = budget;
+  const { rate, origin } = flow!;
+  // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
+  const needed = Math.max(cost, 1e-6) + (origin && size >= RESERVE_FROM * cost ? cost : 0);
+  const refilled: Release = { at: now + Math.max(0, needed - levelOf(budget, now)) / rate, by: 'covered' };
+  if (!origin || resetAt === undefined) return [refilled];
+  // It may also be far too low, so a call goes to see once the reset has passed and two units are due.
+  return [
+    refilled,
+    { at: Math.max(resetAt + SECOND, sentAt + windowMs) + (2 * windowMs) / size, by: 'stated' },
+  ];
+}
 
-  if (resetAt! > newest.sentAt) {
-    // A reset is rounded, so near it the window is the better guide.
-    const statedAt =
-      resetAt! + (budget.clock && dueAt < Infinity && budget.windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
-    const rounded = (!trial || budget.clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND;
-    if (!rounded && (newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND))
-      options.push({ at: statedAt, by: 'stated' });
-    else if (!rounded && (!flying || dueAt === Infinity))
-      options.push({ at: Math.max(statedAt, retestAt(budget, 0)), by: 'stated' });
-  } else if (dueAt === Infinity) {
-    options.push({ at: retestAt(budget, CONFIRM_MS), by: 'test' });
-  } else if (info.windowSeconds && dueAt - now > 2 * MAX_BACKOFF_MS) {
-    // A day's budget that names no reset may come back at any time.
-    options.push({ at: retestAt(budget, ASSUMED_MS, MAX_TEST_GAP_MS), by: 'test' });
+function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now: number): Release[] {
+  const { left, said, sentAt } = budget;
+  const cost = costOf(budget, call, now);
+  const exact = isExact(budget, call, now);
+  const backlogged =
+    call.backlog + flying > left / cost && (call.backlog > 1 || windowLevel(budget, now) <= left);
+  const scouts = exact && !assumed && backlogged ? scoutTimes(budget, call, cost, now) : [];
+  const rivalCalls = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
+  if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
+
+  const options: Release[] = [];
+  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
+  else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
+  else options.push(scouts.at(-Math.floor(left / cost))!);
+
+  // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
+  const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
+  if (covers(said - scouts.length * cost, leastCost)) {
+    // Our own count may be ahead of the reports, so they get time to catch up. An estimate only goes stale.
+    const lagMs = exact ? LAG_MS : 0;
+    options.push({
+      at: Math.max(sentAt + (flying ? MAX_BACKOFF_MS : lagMs), retestAt(budget, lagMs)),
+      by: 'test',
+    });
   }
   return options;
 }
+
+function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number): Release[] {
+  const { resetAt, newest, trial, info, clock, windowMs } = budget;
+  const cost = costOf(budget, call, now);
+  const dueAt = dueAtOf(budget, call, now);
+  // Until a window has been tried it does not outrank the server's word, but for a lone call under reports that show room.
+  const defers = trial && trial.spent === undefined && !(call.backlog <= 1 && covers(budget.said, cost));
+  const due: Release = { at: defers ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' };
+
+  if (!(resetAt! > newest.sentAt)) {
+    if (dueAt === Infinity) return [{ at: retestAt(budget, CONFIRM_MS), by: 'test' }];
+    // A day's budget that names no reset may come back at any time.
+    const isLong = info.windowSeconds && dueAt - now > 2 * MAX_BACKOFF_MS;
+    return isLong ? [due, { at: retestAt(budget, ASSUMED_MS, MAX_TEST_GAP_MS), by: 'test' }] : [due];
+  }
+
+  // A reset is rounded, so near it the window is the better guide.
+  if ((!trial || clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND) return [due];
+  const statedAt = resetAt! + (clock && dueAt < Infinity && windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
+  // What a reset frees may have gone to a call that was sent near it, whose answer will tell.
+  const untouched = newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND;
+  if (untouched) return [due, { at: statedAt, by: 'stated' }];
+  return flying && dueAt < Infinity
+    ? [due]
+    : [due, { at: Math.max(statedAt, retestAt(budget, 0)), by: 'stated' }];
+}
+
+/** When our own spending leaves the window far enough for the call, if our count is the whole of it. */
+export const dueAtOf = (budget: Budget, call: Call, now: number) =>
+  !budget.flow && isExact(budget, call, now) ? freeAt(budget, costOf(budget, call, now)) : Infinity;
 
 /** Tests go one at a time, at growing intervals. */
 function retestAt({ test, at }: Budget, leastMs: number, mostMs = MAX_BACKOFF_MS): number {

@@ -3,6 +3,8 @@ import type { Call } from '../state.js';
 import { LAG_MS, SECOND, type Budget } from './budget.js';
 import { SHORT_WINDOW_MS } from './window.js';
 
+export const MAX_SCOUTS = 2;
+
 /** When each scout is to go: one to `look` for a flow before the reset, and one to `try` the window. */
 export function scoutTimes(
   budget: Budget,

@@ -4,11 +4,10 @@ import { amountOf, sum } from '../../model/cost.js';
 import { CONCURRENT, REQUESTS } from '../../model/info.js';
 import type { Outcome, Report } from '../../model/outcome.js';
 import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
-import { costOf, isExact, isSpent, statedCost } from '../budget/cost.js';
-import { noteRelease, releaseOf, type Context } from '../budget/release.js';
+import { costOf, isSpent, statedCost } from '../budget/cost.js';
+import { dueAtOf, noteRelease, releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
 import { catchUp, confirm, lateMark, refund, spend } from '../budget/spending.js';
-import { freeAt } from '../budget/window.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
 import { budgetIds, learnRoute } from '../routes.js';
@@ -40,10 +39,7 @@ export const budgets: Limit = {
     for (const budget of ratesFor(state, call)) {
       const release = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
       const cost = costOf(budget, call, now);
-      const dueAt =
-        release.by !== 'covered' && !budget.flow && isExact(budget, call, now)
-          ? freeAt(budget, cost)
-          : Infinity;
+      const dueAt = release.by === 'covered' ? Infinity : dueAtOf(budget, call, now);
       const mark = spend(budget, cost, now, call.slackMs);
       noteRelease(budget, mark, release, dueAt, now);
       ticket.marks.push(mark);

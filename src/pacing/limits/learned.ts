@@ -11,7 +11,7 @@ import {
   type Pause,
   type Scope,
 } from '../state.js';
-import { learnedCap } from './crowd.js';
+import { learnedCap } from '../refusal/crowd.js';
 
 /** Fewer accepted calls than this are no first measurement. */
 const MIN_SAMPLE = 3;

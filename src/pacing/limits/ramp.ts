@@ -24,10 +24,12 @@ const FAST_GROWTH = 1;
 
 export const ramp: Limit = {
   hold(state, call, rules, now) {
+    // A lease asks for room for many, but takes its calls one by one.
+    const calls = call.slackMs ? 1 : call.count;
     let hold: Hold | undefined;
     for (const name of scopeNames(call)) {
       const ramp = state.scopes[name]?.ramp;
-      const excess = ramp ? unconfirmed(ramp, now) + 1 - ramp.size : 0;
+      const excess = ramp ? unconfirmed(ramp, now) + calls - ramp.size : 0;
       if (excess > 1e-6) hold = longer(hold, pending((excess * CONFIRM_MS) / ramp!.size));
     }
     return hold;

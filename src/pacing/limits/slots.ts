@@ -16,14 +16,14 @@ import {
   type Limit,
   type Rules,
 } from '../state.js';
-import { learnedCap } from './crowd.js';
+import { learnedCap } from '../refusal/crowd.js';
 
 /** A call that has been out for this long, and for many times the usual, may be hung. It no longer counts against a server's cap. */
 const HUNG_MS = 45_000;
 
 interface Cap {
   max: number;
-  counts(flight: Flight): boolean;
+  counts: (flight: Flight) => boolean;
   more?: Partial<Hold>;
 }
 

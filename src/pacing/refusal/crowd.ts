@@ -15,21 +15,14 @@ export function learnedCap({ crowd, sent }: Scope): number | undefined {
   return crowd.fewest + Math.floor(((sent - crowd.sent) / plateau) ** 3);
 }
 
-/** Takes in a refusal that took `refusalMs` to come, of a call that had `beside` others in flight. */
-export function noteCrowd(
-  scope: Scope,
-  beside: number,
-  refusalMs: number,
-  isFirst: boolean,
-  told: boolean,
-): void {
-  const crowd = (scope.crowd ??= { fewest: beside, most: beside, blur: 0, times: 0, sent: 0 });
-  crowd.fewest = Math.min(crowd.fewest, beside);
-  crowd.sent = scope.sent;
-  crowd.told = told;
+/** Takes in the refusal of a call that had `beside` others in flight. `told`: it came with Retry-After. */
+export function noteCrowd(scope: Scope, beside: number, sentAt: number, told: boolean, now: number): void {
+  const isFirst = !scope.pause && sentAt >= (scope.crowd?.at ?? -Infinity);
+  const crowd = (scope.crowd ??= { fewest: beside, most: beside, blur: 0, times: 0, sent: 0, at: now });
+  Object.assign(crowd, { fewest: Math.min(crowd.fewest, beside), sent: scope.sent, at: now, told });
   if (!isFirst) return;
   crowd.times++;
   crowd.most = Math.max(crowd.most, beside);
-  // Calls that are on the network are in flight for us, and not for the server.
-  crowd.blur = Math.min(MAX_BLUR, (1.5 * refusalMs) / (scope.answerMs ?? Infinity));
+  // Calls that are on the network are in flight for us, and not for the server. A refusal's time is all network.
+  crowd.blur = Math.min(MAX_BLUR, (1.5 * (now - sentAt)) / (scope.answerMs ?? Infinity));
 }
