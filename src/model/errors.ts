@@ -111,7 +111,7 @@ export function unsent(error: unknown, config: InternalAxiosRequestConfig): unkn
 }
 
 /** A refusal that the transport did not make an error of. */
-export const refusalError = (response: AxiosResponse) =>
+export const refusalError = (response: AxiosResponse): AxiosError =>
   new AxiosError(
     `Request refused with status code ${response.status}`,
     AxiosError.ERR_BAD_REQUEST,
