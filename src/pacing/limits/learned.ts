@@ -2,6 +2,7 @@
 import { isAccepted } from '../../model/outcome.js';
 import { holdFor, longer, type Hold } from '../hold.js';
 import {
+  budgetsFor,
   inScope,
   scopeNames,
   scopeOf,
@@ -64,6 +65,9 @@ export const learned: Limit = {
     for (const name of scopeNames(call)) {
       const scope = scopeOf(state, name, now);
       scope.activeAt = now;
+      // A server may begin to state its limit after the rate was learned.
+      if (scope.pace && budgetsFor(state, call.route).length)
+        scope.pace.riseMs = Math.min(scope.pace.riseMs, BRIEF_RISE_MS);
       if (!outcome || outcome.refusal) scope.run.accepted--;
       else if (isAccepted(outcome))
         scope.answerMs = (scope.answerMs ?? now - sentAt) * (1 - 1 / 32) + (now - sentAt) / 32;
