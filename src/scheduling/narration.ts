@@ -55,6 +55,8 @@ export function narrateLearning(key: Key): void {
       pause && `${routeLabel(name)}: ${why} ${seconds(pause.until - pause.at)}`,
       pause && String(pause.at),
     );
+    // A rate is only a guess until its probe has been accepted.
+    if (pause) continue;
     const lesson = describeLesson(scope);
     narrateNews(key, `lesson ${name}`, lesson && `${routeLabel(name)}: learned ${lesson}`);
   }
