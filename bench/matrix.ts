@@ -7,14 +7,20 @@ import { attachRateLimit } from './support/subject.js';
 
 const [seed = 2027, rounds = 6] = process.argv.slice(2).map(Number);
 
+/** A run that is not done after a simulated week is counted, and left out of the means. */
+function ignoreStuck(error: Error): void {
+  if (!error.message.startsWith('Stuck')) throw error;
+}
+
 async function row(part: string, client: string, specs, prepare) {
   const results = [];
-  for (const spec of specs) results.push(await run(spec, prepare));
+  for (const spec of specs) await run(spec, prepare).then((result) => results.push(result), ignoreStuck);
   const { lost, refusals, time, worst } = summary(results);
   return {
     servers: part,
     client,
-    runs: results.length,
+    runs: specs.length,
+    unfinished: specs.length - results.length,
     lost: count(lost),
     refusals: percent(refusals),
     time: times(time),
