@@ -32,7 +32,7 @@ test.concurrent('a GitHub crawl with three tokens is never refused', async () =>
     drive(120, Infinity, (n) =>
       api.get(paths[n % 4], { headers: { Authorization: `Bearer token-${n % 3}` } }),
     );
-  expect(await against(serve(github({ core: 12, search: 4 }, 1000)), {}, job)).toMatchObject({
+  expect(await against(serve(github({ core: 12, search: 4 }, 2000)), {}, job)).toMatchObject({
     calls: 120,
     refusals: 0,
   });
