@@ -305,6 +305,18 @@ describe('full speed, with no refusal', () => {
     }),
   );
 
+  test.each([1, 2, 5])('on a short job under a sliding log of stated length, seed %d', (seed) =>
+    onFakeTime(
+      async () => {
+        const net = network(ietf(45, 3000, slidingWindow(45, 3000)));
+        const api = net.client();
+        const { seconds } = await job(225, Infinity, () => api.get('/items'));
+        expect([net.refusals(), seconds < 12 * 1.08]).toEqual([0, true]);
+      },
+      { seed },
+    ),
+  );
+
   simulate('on calls of unstated and varied cost', async () => {
     const net = network(openai(500, 30_000, 2000));
     const api = net.client();

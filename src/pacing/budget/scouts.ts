@@ -16,10 +16,12 @@ export function scoutTimes(
   if (!budget.info.quota || size < 4 * cost) return [];
   const scouts = [];
 
-  // The first looks as soon as three units would have come back. The second, a window later, looks late.
+  // The first looks as soon as three units would have come back. Where that rests on a guess at the window,
+  // a second looks late in the next one.
   const share = scouted ? 0.6 : Math.min(0.4, (3 * cost) / size);
   const lookAt = sentAt + Math.max(LAG_MS, share * windowMs);
-  const mayLook = !scouted || (scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
+  const mayLook =
+    !scouted || (!budget.info.windowSeconds && scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
   if (
     mayLook &&
     !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) &&
