@@ -5,7 +5,7 @@ import { aws, retry } from './support/adaptive.js';
 import { count, percent, table, times } from './support/report.js';
 import { attachRateLimit } from './support/subject.js';
 
-const [seed = 2027, rounds = 6] = process.argv.slice(2).map(Number);
+const [seed = 2027, rounds = 4] = process.argv.slice(2).map(Number);
 
 /** A run that is not done after a simulated week is counted, and left out of the means. */
 function ignoreStuck(error: Error): void {
@@ -29,12 +29,16 @@ async function row(part: string, client: string, specs, prepare) {
 }
 
 const [alone, beside] = [[], []];
-for (const part of Object.keys(PARTS)) {
+for (const part of Object.keys(PARTS))
   alone.push(await row(part, 'axios-quota', draw(part, { seed, rounds }), attachRateLimit));
+table('The whole matrix', alone);
+
+for (const part of Object.keys(PARTS)) {
   // Every waiter of the AWS limiter polls, and a retry loop resends its whole backlog, so the peers get a pool and less work.
-  const pools = draw(part, { seed, rounds: 2, maxCalls: 1000, demands: ['pool'] });
+  const pools = draw(part, { seed, rounds: 2, maxCalls: 1000, demands: ['pool'] }).filter(
+    ({ windowMs, answerMs }) => Math.max(windowMs, answerMs) <= 10_000,
+  );
   const clients = { 'axios-quota': attachRateLimit, 'axios-retry alone': retry, 'AWS limiter': aws };
   for (const [name, prepare] of Object.entries(clients)) beside.push(await row(part, name, pools, prepare));
 }
-table('The whole matrix', alone);
-table('By a pool, up to 1,000 calls, beside the peers', beside);
+table('By a pool, up to 1,000 calls and 10 s, beside the peers', beside);

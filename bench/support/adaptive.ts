@@ -8,7 +8,7 @@ const isRefusal = ({ response }) => response?.status === 429 || response?.status
 /** Retries after Retry-After, or after a second where a refusal names no time. */
 export function retry(api): void {
   axiosRetry(api, {
-    retries: 1000,
+    retries: 100,
     retryCondition: isRefusal,
     retryDelay: (_, { response }) => 1000 * (response.headers['retry-after'] ?? 1),
   });
