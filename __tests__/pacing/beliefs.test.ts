@@ -334,6 +334,29 @@ simulate('a server with no reset costs one refusal, however many windows', async
   expect([net.refusals(), seconds < 190 * 1.07]).toEqual([1, true]);
 });
 
+simulate('a window that not even a refusal names is found in a few tries', async () => {
+  const count = fixedWindow(20, 60_000);
+  const net = network((_, now) => {
+    const { allowed, remaining } = count(now);
+    return (allowed ? ok : refuse)(trio(20, remaining));
+  });
+  const api = net.client();
+  const { seconds } = await job(600, Infinity, () => api.get('/items'));
+  expect([net.refusals() < 30, seconds < 1740 * 1.1]).toEqual([true, true]);
+});
+
+simulate('an epoch that is rounded down is found out with no refusal', async () => {
+  const count = fixedWindow(20, 3000);
+  const net = network((_, now) => {
+    const { allowed, remaining, resetMs } = count(now);
+    const headers = trio(20, remaining, Math.floor((now + resetMs) / 1000));
+    return (allowed ? ok : refuse)({ ...headers, date: new Date(now).toUTCString() });
+  });
+  const api = net.client();
+  const { seconds } = await job(240, Infinity, () => api.get('/items'));
+  expect([net.refusals(), seconds < 33 * 1.1]).toEqual([0, true]);
+});
+
 simulate(
   'a weighted window is paced by its flow, though a refusal would cost the rest of the window',
   async () => {

@@ -37,6 +37,18 @@ describe('a server with no limit', () => {
   });
 });
 
+simulate('a cap on calls in flight is learned as a cap, and so runs at full speed', async () => {
+  let ends = [];
+  const capped = (_, now) => {
+    ends = ends.filter((end) => end > now);
+    return ends.length < 10 ? (ends.push(now + 1000), ok()) : refuse();
+  };
+  const net = network(capped, { service: () => 1000 });
+  const api = net.client();
+  const { seconds, errors } = await job(2000, Infinity, () => api.get('/items'));
+  expect([errors, net.refusals() < 20, seconds < 200 * 1.1]).toEqual([[], true, true]);
+});
+
 describe('giving up', () => {
   simulate('comes within seconds when the credit has run out', async () => {
     const net = network(() => refuse({}, { error: { code: 'insufficient_quota' } }));
