@@ -2,7 +2,7 @@
 // It needs Debian's nginx-light, haproxy, gunicorn, python3-djangorestframework and python3-flask-limiter.
 import { drive } from '../examples/servers/drive.js';
 import { serveDjango, serveFlask, serveHaproxy, serveNginx } from '../examples/servers/programs.js';
-import { ADAPTIVE } from './support/clients.js';
+import { OURS } from './support/clients.js';
 import { cells, race, ROUND_TRIP_MS } from './support/race.js';
 import { table } from './support/report.js';
 
@@ -17,22 +17,21 @@ const SERVERS = {
   'Flask-Limiter with headers, moving': [3, () => serveFlask(3 * PER_SECOND, 3, 'moving-window', true)],
 } as const;
 
+const RETRY = 'axios-retry alone';
 const rows = [];
 for (const [server, [seconds, start]] of Object.entries(SERVERS)) {
   if (!server.includes(process.argv[2] ?? '')) continue;
-  const both = [Infinity, POOL].map(async (workers) => {
+  const shortestMs = (CALLS / PER_SECOND - seconds) * 1000 + ROUND_TRIP_MS;
+  async function run(workers: number, names: string[]) {
     const job = (client, api = client()) => drive(CALLS, workers, (n) => api.get(`/items/${n}`));
-    // Each waiter of the AWS limiter polls, so it runs by a pool only.
-    const names = ADAPTIVE.filter((name) => workers === POOL || name !== 'AWS limiter');
-    const results = await race({ start, limits: [], job }, names);
-    const shortestMs = (CALLS / PER_SECOND - seconds) * 1000 + ROUND_TRIP_MS;
-    return {
-      server,
-      sent: workers === POOL ? `by ${POOL} workers` : 'at once',
-      ...cells(results, shortestMs),
-    };
-  });
-  rows.push(...(await Promise.all(both)));
+    return cells(await race({ start, limits: [], job }, names), shortestMs);
+  }
+  // Each waiter of the AWS limiter polls, so it runs by a pool only.
+  const paced = await Promise.all([run(Infinity, [OURS]), run(POOL, [OURS, 'AWS limiter'])]);
+  // A retry loop's thousands of calls would slow the others' servers, so it runs after them.
+  const retried = await Promise.all([run(Infinity, [RETRY]), run(POOL, [RETRY])]);
+  for (const [index, sent] of ['at once', `by ${POOL} workers`].entries())
+    rows.push({ server, sent, ...paced[index], ...retried[index] });
 }
 table(`Refusals of ${CALLS} calls, and time over the shortest possible`, rows);
 process.exit();

@@ -30,6 +30,3 @@ export const CLIENTS: Record<string, (api, limits: Limits, options?: object) => 
   })),
   'Bottleneck minTime': throughBottleneck(({ max, perMs }) => ({ minTime: perMs / max })),
 };
-
-/** Those that are told nothing. */
-export const ADAPTIVE = Object.keys(CLIENTS).slice(0, 3);
