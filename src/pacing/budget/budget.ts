@@ -40,6 +40,8 @@ export interface Budget {
   trial?: Trial;
   clock?: Clock;
   flow?: Flow;
+  /** It was taken for a weighted window, and has shown that it is none. */
+  slides?: boolean;
 
   // release.ts: the calls that go to find out.
   /** The last test, the start of its series, and whether it is still out. */

@@ -26,7 +26,8 @@ export function judge(budget: Budget, evidence: Evidence, now: number): void {
 
 function judgeWindow(budget: Budget, evidence: Evidence, now: number): void {
   const { report, mark, refusal, sentAt } = evidence;
-  if (now >= budget.rivalsUntil && opensSpent(budget, evidence)) return enterFlow(budget, evidence, true);
+  if (!budget.slides && now >= budget.rivalsUntil && opensSpent(budget, evidence))
+    return enterFlow(budget, evidence, true);
   if (mark.expected === undefined) {
     if (mark.test && !refusal) judgeTest(budget, evidence, now);
   } else if (sentAt >= (budget.trial?.since ?? 0)) {
@@ -114,8 +115,13 @@ function judgeFlow(budget: Budget, evidence: Evidence, now: number): void {
     suggestedMs >= windowMs &&
     evidence.resetAt! - now < Math.max(SECOND, windowMs / 4) &&
     suggestedMs > SECOND;
+  // A weighted window gives back no faster than its limit allows. What comes back in a rush is a sliding log's.
+  const { at, total: before } = flow!.origin!;
+  const rushed =
+    flow!.weighted && total - before > Math.max(3 * mark.cost, size / 5) + (size * (now - at)) / windowMs;
+  budget.slides ||= rushed;
   const surplus = report.remaining - Math.max(0, mark.left + mark.racing);
-  if (!stalled && !tooShort && surplus < Math.max(2 * mark.cost, size * SURPLUS)) {
+  if (!stalled && !tooShort && !rushed && surplus < Math.max(2 * mark.cost, size * SURPLUS)) {
     measureFlow(budget, report, sentAt, total);
     return weigh(budget, evidence);
   }

@@ -1,7 +1,7 @@
 // Under a backlog, a window's last units may be kept back as scouts: they cannot be refused, and each brings a report.
 import type { Call } from '../state.js';
 import { LAG_MS, SECOND, type Budget } from './budget.js';
-import { SHORT_WINDOW_MS } from './window.js';
+import { SHORT_WINDOW_MS, windowLevel } from './window.js';
 
 export const MAX_SCOUTS = 2;
 
@@ -24,6 +24,8 @@ export function scoutTimes(
     !scouted || (!budget.info.windowSeconds && scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
   if (
     mayLook &&
+    // A scout that was kept back would hold up what the window frees meanwhile.
+    windowLevel(budget, lookAt) < budget.left + size / 4 &&
     !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) &&
     (resetAt !== undefined || windowMs > SECOND)
   )

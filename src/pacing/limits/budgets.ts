@@ -188,4 +188,7 @@ function read(
     else confirm(budget, mark, sentAt, now);
   }
   takeReport(budget, { report, mark, call, refusal, sentAt, countedAt: Math.min(now, mark.loggedAt) }, now);
+  // Once the last call is back, the lowest report has seen them all, and nothing need be kept for races.
+  if (budget.flow && !refusal && contextOf(state, budget, call).flying <= 1)
+    budget.left = Math.max(budget.left, budget.said);
 }
