@@ -349,6 +349,12 @@ simulate('a server with no reset costs one refusal, however many windows', async
   expect([net.refusals(), seconds < 190 * 1.07]).toEqual([1, true]);
 });
 
+simulate('a large bucket with a stated rate and no reset holds no call', async () => {
+  const api = network(shopify(1e6)).client();
+  const { seconds, errors } = await job(50, 1, () => api.get('/items'));
+  expect([errors, seconds < 3]).toEqual([[], true]);
+});
+
 simulate('a window that not even a refusal names is found in a few tries', async () => {
   const count = fixedWindow(20, 60_000);
   const net = network((_, now) => {

@@ -20,8 +20,9 @@ function marginOf({ windowMs, trial, flow, answers }: Budget): number {
   );
 }
 
+/** A bucket whose rate is stated may have no window. */
 const logTime = ({ windowMs, size }: Budget, time: number, cost: number) =>
-  grained(time, Math.min(windowMs, 4 * SECOND), size / cost);
+  grained(time, Math.min(windowMs || SECOND, 4 * SECOND), size / cost);
 
 /** Takes a call off the budget. It may leave up to `slackMs` from now. */
 export function spend(budget: Budget, cost: number, now: number, slackMs = 0): Mark {
