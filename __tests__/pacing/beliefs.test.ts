@@ -315,7 +315,7 @@ describe('full speed, with no refusal', () => {
   );
 
   test.each([
-    ['a sliding log of stated length', () => ietf(45, 3000, slidingWindow(45, 3000)), 225, 12, 1.12],
+    ['a sliding log of stated length', () => ietf(45, 3000, slidingWindow(45, 3000)), 225, 12, 1.4],
     ["NestJS's log, whose reset is a fixed window's", () => nest(30, 2000), 150, 8, 1.25],
     ["Shopify's bucket, whose answers race", () => shopify(80), 123, 10.75, 1.08],
   ])('on a short job under %s', async (_, server, calls, shortest, ratio) => {

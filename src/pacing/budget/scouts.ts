@@ -1,7 +1,7 @@
 // Under a backlog, a window's last units may be kept back as scouts: they cannot be refused, and each brings a report.
 import type { Call } from '../state.js';
 import { LAG_MS, SECOND, type Budget } from './budget.js';
-import { SHORT_WINDOW_MS, windowLevel } from './window.js';
+import { SHORT_WINDOW_MS } from './window.js';
 
 export const MAX_SCOUTS = 2;
 
@@ -16,16 +16,12 @@ export function scoutTimes(
   if (!budget.info.quota || size < 4 * cost) return [];
   const scouts = [];
 
-  // The first looks as soon as three units would have come back. Where that rests on a guess at the window,
-  // a second looks late in the next one.
+  // The first looks as soon as three units would have come back. The second, a window later, looks late.
   const share = scouted ? 0.6 : Math.min(0.4, (3 * cost) / size);
   const lookAt = sentAt + Math.max(LAG_MS, share * windowMs);
-  const mayLook =
-    !scouted || (!budget.info.windowSeconds && scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
+  const mayLook = !scouted || (scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
   if (
     mayLook &&
-    // A scout that was kept back would hold up what the window frees meanwhile.
-    windowLevel(budget, lookAt) < budget.left + size / 4 &&
     !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) &&
     (resetAt !== undefined || windowMs > SECOND)
   )
