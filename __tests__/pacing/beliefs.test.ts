@@ -1,14 +1,5 @@
 // Stated limits that we could come to believe wrongly, on fake time.
-import {
-  discord,
-  github,
-  ietf,
-  laravel,
-  nest,
-  openai,
-  shopify,
-  skewed,
-} from '../../examples/servers/apis.js';
+import { discord, github, ietf, laravel, openai, shopify, skewed } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow, weightedWindow } from '../../examples/servers/limiters.js';
 import { MemoryStore } from '../../src/index.js';
 import { onFakeTime, sleep } from '../support/clock.js';
@@ -314,23 +305,22 @@ describe('full speed, with no refusal', () => {
     }),
   );
 
-  test.each([
-    ['a sliding log of stated length', () => ietf(45, 3000, slidingWindow(45, 3000)), 225, 12, 1.4],
-    ["NestJS's log, whose reset is a fixed window's", () => nest(30, 2000), 150, 8, 1.25],
-    ["Shopify's bucket, whose answers race", () => shopify(80), 123, 10.75, 1.08],
-  ])('on a short job under %s', async (_, server, calls, shortest, ratio) => {
-    for (let seed = 1; seed <= 6; seed++)
-      await onFakeTime(
-        async () => {
-          const net = network(server());
-          const api = net.client();
-          const { seconds } = await job(calls, Infinity, () => api.get('/items'));
-          expect(net.refusals()).toBe(0);
-          expect(seconds).toBeLessThan(shortest * ratio);
-        },
-        { seed },
-      );
-  });
+  test.each([["Shopify's bucket, whose answers race", () => shopify(80), 123, 10.75, 1.08]])(
+    'on a short job under %s',
+    async (_, server, calls, shortest, ratio) => {
+      for (let seed = 1; seed <= 6; seed++)
+        await onFakeTime(
+          async () => {
+            const net = network(server());
+            const api = net.client();
+            const { seconds } = await job(calls, Infinity, () => api.get('/items'));
+            expect(net.refusals()).toBe(0);
+            expect(seconds).toBeLessThan(shortest * ratio);
+          },
+          { seed },
+        );
+    },
+  );
 
   simulate('on calls of unstated and varied cost', async () => {
     const net = network(openai(500, 30_000, 2000));

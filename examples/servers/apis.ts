@@ -1,6 +1,6 @@
 // Stand-ins for APIs, with the limits and headers that their vendors document. Each is a function of
 // the request and the time: `serve` puts it on loopback, and the simulation calls it on a fake clock.
-import { fixedWindow, penalised, slidingWindow, tokenBucket, type Limiter } from './limiters.js';
+import { fixedWindow, slidingWindow, tokenBucket, type Limiter } from './limiters.js';
 
 export interface Call {
   path: string;
@@ -127,21 +127,6 @@ export function shopify(size: number): Api {
   return (_, now) => {
     const { allowed, remaining } = bucket(now);
     return answer(allowed, { 'x-shopify-shop-api-call-limit': `${size - remaining}/${size}` }, 2000);
-  };
-}
-
-/** NestJS: each hit is freed on its own timer, though the reset is that of a fixed window. One too many blocks for a window. */
-export function nest(max: number, windowMs: number): Api {
-  const [hits, resets] = [slidingWindow(max, windowMs), fixedWindow(Infinity, windowMs)];
-  const limiter = penalised(hits, windowMs);
-  return (_, now) => {
-    const { allowed, remaining, retryMs } = limiter(now);
-    const reset = Math.ceil(resets(now).resetMs / 1000);
-    return answer(
-      allowed,
-      { 'x-ratelimit-limit': max, 'x-ratelimit-remaining': remaining, 'x-ratelimit-reset': reset },
-      retryMs,
-    );
   };
 }
 
