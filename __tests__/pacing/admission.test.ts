@@ -148,13 +148,13 @@ describe('probing', () => {
     expect(sent).toHaveLength(2);
   });
 
-  test('opens evenly while no answer comes, but never past a known quota', async () => {
+  test('spreads a new window evenly while no answer comes, and never past its quota', async () => {
     const { learn, burst, sent } = bare();
     await learn(ietf(0, 5, 6));
     await burst(20);
     await tick(9900);
     const times = sent.slice(1).map(({ at }) => at - sent[1].at);
-    expect([times.length, times[1], times.at(-1) < 1500]).toEqual([6, 500, true]);
+    expect(times.map((ms) => Math.round(ms / (5000 / 6)))).toEqual([0, 1, 2, 3, 4, 5]);
   });
 
   test('after a reset trusts the answer, which may be that one unit was freed', async () => {

@@ -2,6 +2,7 @@
 import createDebug from 'debug';
 import { CONCURRENT } from '../model/info.js';
 import { isMute, type Budget } from '../pacing/budget/budget.js';
+import { hasHeld } from '../pacing/budget/search.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
 import { learnedCap } from '../pacing/refusal/crowd.js';
 import type { Scope } from '../pacing/state.js';
@@ -77,12 +78,13 @@ export function narrateWait(key: Key, { reason, delayMs, rateLimitInfo }: Hold):
 }
 
 function describeBudget(budget: Budget, now: number): string {
-  const { info, size, flow, windowMs, trial, rivalsUntil } = budget;
+  const { info, size, flow, windowMs, rivalsUntil } = budget;
   const limit = `limit "${info.policyName}" is ${size} ${info.quotaUnit}`;
   if (isMute(budget)) return `${limit}, but is not enforced; ignoring it`;
   if (info.quotaUnit === CONCURRENT) return limit;
   if (flow) return `${limit}, refilled at about ${Number((flow.rate * 1000).toPrecision(2))} a second`;
-  const window = trial && !info.windowSeconds ? `perhaps in ${seconds(windowMs)}` : `in ${seconds(windowMs)}`;
+  const window =
+    !hasHeld(budget) && !info.windowSeconds ? `perhaps in ${seconds(windowMs)}` : `in ${seconds(windowMs)}`;
   return `${limit}, ${window}${now < rivalsUntil ? '; it falls faster than we spend' : ''}`;
 }
 

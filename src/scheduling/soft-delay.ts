@@ -16,10 +16,13 @@ export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow:
     const outdated = !budget.flow && (now >= (budget.resetAt ?? Infinity) || levelOf(budget, now) < 1);
     if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
     // While answers are slow, the reports know nothing of what has come back since.
-    const stale = !budget.flow && budget.newest.sequence < budget.sent && now >= budget.rivalsUntil;
+    const stale = !budget.flow && now >= budget.rivalsUntil;
     const rateLimitInfo = project(
       stale
-        ? { ...budget, left: Math.max(budget.left, Math.min(budget.said, windowLevel(budget, now))) }
+        ? {
+            ...budget,
+            left: Math.max(budget.left, Math.min(budget.newest.remaining, windowLevel(budget, now))),
+          }
         : budget,
       now,
     );

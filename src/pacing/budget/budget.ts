@@ -20,9 +20,7 @@ export interface Budget {
   until: number;
   /** The report of the call that was sent last. */
   newest: { sentAt: number; sequence: number; remaining: number; racing: number };
-  /** Whether accepted calls are told a reset. */
-  timed?: boolean;
-  /** Accepted calls in a row that have not changed the report. Absent once the budget has had a call refused. */
+  /** Accepted calls in a row that have not changed the report. Absent once it has risen, or a call was refused. */
   unmoved?: number;
 
   // spending.ts: what we have sent.
@@ -35,19 +33,30 @@ export interface Budget {
   /** The route on whose answer it was learned, and how many calls that had sent by then. */
   origin?: { route: string; sent: number };
 
-  // window.ts and flow.ts: how units come back.
+  /** When it was last seen full, and what had been spent by then. */
+  full: { at: number; spent: number };
+
+  // search.ts, judging.ts and flow.ts: how units come back.
   windowMs: number;
-  trial?: Trial;
-  clock?: Clock;
+  /** A whole budget has been seen to come back at once, or in a rush. */
+  steps?: boolean;
+  search: Search;
   flow?: Flow;
-  /** It was taken for a weighted window, and has shown that it is none. */
-  slides?: boolean;
+
+  // resets.ts and hints.ts: what the resets have shown.
+  /** The reports say something of the window's length. */
+  timed?: boolean;
+  /** The nearest that a reset has been. */
+  nearestMs?: number;
+  clock?: Clock;
+  /** The last reset, and how far it last moved on, if that was to a new window. */
+  stride?: { to: number; ms: number };
 
   // release.ts: the calls that go to find out.
   /** The last test, the start of its series, and whether it is still out. */
   test?: { at: number; since: number; out: boolean };
-  /** How many scouts have looked for a flow, and when the last did. */
-  scouted?: { count: number; at: number };
+  /** A scout has looked for a flow. */
+  looked?: boolean;
 
   // cost.ts: what a call takes.
   /** What the budget has fallen by over our last so many calls. */
@@ -58,22 +67,34 @@ export interface Budget {
   inPoints?: boolean;
 }
 
-/** A window that has yet to hold. One call tests it before more rely on it. */
-export interface Trial {
+/** Where the search for the window's length stands. */
+export interface Search {
+  /** When the window was put on trial, and how much it has rightly let go since. */
   since: number;
-  /** The longest window that has failed, and the shortest that has held. */
-  failedMs: number;
+  back: number;
+  /** The shortest window that has held. */
   heldMs?: number;
-  /** What had been spent when the first call relied on it, and how much it has rightly let go since. */
-  spent?: number;
-  accepted: number;
+  /** The last window that has failed, and the spending up to which that stands. The same, of a flow. */
+  failed?: { ms: number; until: number };
+  flowFailedUntil?: number;
+  /** Calls may rely on the window before a stated reset. */
+  open?: boolean;
+  /** One call has relied on it, alone. */
+  tried?: boolean;
+  /** A scout is out to try a window. */
+  scouting?: boolean;
+  /** Units have come back sooner than the resets suggest. */
+  overstated?: boolean;
+  /** The least by which what has come back was ahead of an even flow. */
+  trough?: { at: number; lead: number };
+  /** The longest that the server has held a unit, and the least that was left, over so much spending. */
+  round?: { longestMs: number; least: number; spent: number };
 }
 
-/** For resets that are points in time: bounds on how far the server's clock is ahead of ours, and the furthest reset seen. */
+/** For resets that are points in time: bounds on how far the server's clock is ahead of ours. */
 export interface Clock {
   least: number;
   most: number;
-  reachMs: number;
 }
 
 /** Units that come back a few at a time. */
@@ -82,8 +103,8 @@ export interface Flow {
   rate: number;
   /** Where the measurement starts: a time, what had come back by then, and the rate expected. Absent if the server states it. */
   origin?: { at: number; total: number; rate: number };
-  /** It is a window on the clock, in which only the spending of the one before drains away. */
-  weighted?: boolean;
+  /** When a measured rate first drew a refusal. */
+  refusedAt?: number;
 }
 
 /** How a budget stood just after a call was taken off it. */
@@ -98,15 +119,19 @@ export interface Mark {
   /** What was sent before it and may reach the server after it; and the same, were the reports to lag. */
   racing: number;
   lagging: number;
-  /** If it relied on the window: what that said was left. */
-  expected?: number;
+  /** If the reports left little for it: what the window said was left, were it weighted or stepping. */
+  promise?: { level: number; stepped: number };
   /** It went to find out whether anything had come back. */
-  test?: 'look' | 'other';
+  test?: boolean;
+  /** If it was a scout: the window that it tried, how long after the last call, and what else was in hand. */
+  scout?: { triesMs?: number; quietMs: number; inHand: number };
 }
 
 export const SECOND = 1000;
 /** Reports may lag this far behind the count. */
 export const LAG_MS = 250;
+
+export const wholeSeconds = (ms: number) => Math.max(1, Math.ceil(ms / SECOND)) * SECOND;
 
 /** A name that two reports share when they are of the same limit. Limits with no name are told apart by their size. */
 export const idOf = ({ policyName, partitionKey = '', quotaUnit, quota }: RateLimitInfo, partition = '') =>
@@ -127,7 +152,8 @@ export const createBudget = (id: string, info: RateLimitInfo, now: number): Budg
   sentAt: now,
   log: { used: 0, entries: [] },
   windowMs: SECOND,
-  trial: { since: 0, failedMs: 0, accepted: 0 },
+  full: { at: now, spent: 0 },
+  search: { since: 0, back: 0 },
   drops: { amount: 0, calls: 0 },
   rivalsUntil: 0,
 });
@@ -139,8 +165,8 @@ export const levelOf = ({ left, at, flow, size }: Budget, now: number) =>
 export const covers = (level: number, cost: number) => level >= cost && level > 0;
 
 /** A header that more calls have got past than it said were left, and that never moved, only looks like a limit. */
-export const isMute = ({ unmoved = 0, said, info, flow }: Budget) =>
-  unmoved > said + 1 + (flow ? 8 : 0) && !info.resetSeconds && !info.refillPerSecond;
+export const isMute = ({ unmoved = 0, said, info, timed }: Budget) =>
+  unmoved > said + 1 && !timed && !info.refillPerSecond;
 
 /** The budget as a report would state it at `now`, less what is in flight. */
 export function project(budget: Budget, now: number): RateLimitInfo {

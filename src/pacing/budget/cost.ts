@@ -54,7 +54,7 @@ export function watchForRivals(
   const { flow, spent } = budget;
   // A measured flow is what the others leave us.
   // So is a report from before a refusal, or before the budget was last thought again.
-  const outdated = now - answerMs < Math.max(budget.until, budget.trial?.since ?? 0);
+  const outdated = now - answerMs < Math.max(budget.until, budget.search.since);
   if (outdated || flow?.origin || statedCost(budget, load) === undefined) return;
   const slack = flow ? 1 + flow.rate * answerMs : 0;
   if (remaining + Math.max(0, spent - mark.spent) + slack < mark.left)

@@ -3,8 +3,10 @@ import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import type { Call, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
 import { costOf, isExact, statedCost } from './cost.js';
-import { MAX_SCOUTS, scoutTimes } from './scouts.js';
-import { freeAt, SHORT_WINDOW_MS, windowLevel } from './window.js';
+import { SHORT_WINDOW_MS } from './resets.js';
+import { MAX_SCOUTS, scoutsOf } from './scouts.js';
+import { hasHeld, hasSlipped } from './search.js';
+import { freeAt, steppedLevel, windowLevel } from './window.js';
 
 /** A budget that is only assumed for a route is tested after this long. */
 const ASSUMED_MS = 3 * SECOND;
@@ -26,10 +28,11 @@ export interface Context {
 export interface Release {
   at: number;
   /**
-   * `covered`: enough is left. `window`: enough is due back. `look` and `try`: enough is left, but was kept
-   * for a scout. `test`: to find out. `stated`: the same, at the time that the server gave.
+   * `covered`: enough is left. `window`: enough is due back. `scout`: enough is left, but was kept
+   * back. `test`: to find out. `stated`: the same, at the time that the server gave.
    */
-  by: 'covered' | 'window' | 'look' | 'try' | 'test' | 'stated';
+  by: 'covered' | 'window' | 'scout' | 'test' | 'stated';
+  triesMs?: number;
 }
 
 /** The first time at which the call may go, and on what grounds. */
@@ -67,7 +70,7 @@ function ofFlow(budget: Budget, cost: number, now: number): Release[] {
   // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
   const needed = Math.max(cost, 1e-6) + (origin && size >= RESERVE_FROM * cost ? cost : 0);
   const refilled: Release = { at: now + Math.max(0, needed - levelOf(budget, now)) / rate, by: 'covered' };
-  if (!origin || resetAt === undefined) return [refilled];
+  if (!origin || resetAt === undefined || budget.newest.sequence < budget.sent) return [refilled];
   // It may also be far too low, so a call goes to see once the reset has passed and two units are due.
   return [
     refilled,
@@ -80,15 +83,19 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   const cost = costOf(budget, call, now);
   const exact = isExact(budget, call, now);
   const backlogged =
-    call.backlog + flying > left / cost && (call.backlog > 1 || windowLevel(budget, now) <= left);
-  const scouts = exact && !assumed && backlogged ? scoutTimes(budget, call, cost, now) : [];
+    call.backlog + flying > Math.max(left, hasHeld(budget) ? windowLevel(budget, now) : 0) / cost &&
+    (call.backlog > 1 || windowLevel(budget, now) <= left);
+  const scouts = exact && !assumed && backlogged ? scoutsOf(budget, call, cost, now) : [];
   const rivalCalls = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
   if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
 
   const options: Release[] = [];
-  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
+  const kept = hasHeld(budget) && scouts.find(({ triesMs }) => triesMs);
+  if (!covers(left, cost) && kept && covers(windowLevel(budget, now), cost))
+    options.push({ at: freeAt(budget, 2 * cost), by: 'window' }, { ...kept, by: 'scout' });
+  else if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
   else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
-  else options.push(scouts.at(-Math.floor(left / cost))!);
+  else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
 
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
   const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
@@ -104,11 +111,13 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
 }
 
 function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number): Release[] {
-  const { resetAt, newest, trial, info, clock, windowMs } = budget;
+  const { resetAt, newest, search, info, clock, windowMs } = budget;
   const cost = costOf(budget, call, now);
   const dueAt = dueAtOf(budget, call, now);
   // Until a window has been tried it does not outrank the server's word, but for a lone call under reports that show room.
-  const defers = trial && trial.spent === undefined && !(call.backlog <= 1 && covers(budget.said, cost));
+  const held = hasHeld(budget);
+  const defers =
+    !held && (!search.open || search.scouting) && !(call.backlog <= 1 && covers(budget.said, cost));
   const due: Release = { at: defers ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' };
 
   if (!(resetAt! > newest.sentAt)) {
@@ -119,7 +128,8 @@ function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number):
   }
 
   // A reset is rounded, so near it the window is the better guide.
-  if ((!trial || clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND) return [due];
+  if ((held || clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND) return [due];
+  if (hasSlipped(budget) && dueAt < resetAt! + windowMs / 2) return [due];
   const statedAt = resetAt! + (clock && dueAt < Infinity && windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
   // What a reset frees may have gone to a call that was sent near it, whose answer will tell.
   const untouched = newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND;
@@ -139,15 +149,37 @@ function retestAt({ test, at }: Budget, leastMs: number, mostMs = MAX_BACKOFF_MS
   return test.at + Math.min(mostMs, Math.max(test.out ? CONFIRM_MS : 0, leastMs, (test.at - test.since) / 2));
 }
 
-/** Notes on a call's mark, and on the budget, what the call is to find out. `dueAt` is as it was before the call was spent. */
-export function noteRelease(budget: Budget, mark: Mark, { by }: Release, dueAt: number, now: number): void {
-  if (by === 'covered' || !mark.cost) return;
-  const { trial, scouted, test } = budget;
-  const relies = by === 'try' || (by !== 'look' && dueAt <= now);
-  if (relies) mark.expected = windowLevel(budget, now);
-  const opensTrial = relies && trial !== undefined && trial.spent === undefined;
-  if (opensTrial) trial.spent = mark.spent - (by === 'try' ? 0 : mark.cost);
-  if (by === 'look') budget.scouted = { count: (scouted?.count ?? 0) + 1, at: now };
-  if (by !== 'window' || opensTrial) mark.test = by === 'look' ? by : 'other';
-  if (mark.test) budget.test = { at: now, since: by === 'look' ? now : (test?.since ?? now), out: true };
+/** Notes on a call's mark, and on the budget, what the call is to find out. `quietMs`: since the call before. */
+export function noteRelease(
+  budget: Budget,
+  mark: Mark,
+  call: Call,
+  { by, triesMs }: Release,
+  { dueAt, quietMs }: { dueAt: number; quietMs: number },
+  now: number,
+): void {
+  if (!mark.cost) return;
+  const { search, test, flow } = budget;
+  if (by === 'scout' || (!flow && isExact(budget, call, now) && mark.left < MAX_SCOUTS * mark.cost)) {
+    const level = windowLevel(budget, now);
+    mark.promise = { level, stepped: steppedLevel(budget, now) };
+  }
+  if (by === 'covered') return;
+  if (by === 'scout') {
+    mark.scout = {
+      triesMs,
+      quietMs,
+      inHand: Math.max(
+        mark.left,
+        hasHeld(budget) ? steppedLevel(budget, now) : 0,
+        Math.min(budget.said - mark.cost, mark.left + mark.lagging),
+      ),
+    };
+    if (triesMs) search.scouting = true;
+    else budget.looked = true;
+  }
+  const opens = mark.left < 0 && dueAt < Infinity && by !== 'test' && !(search.open && search.tried);
+  if (opens) search.open = search.tried = true;
+  mark.test = by !== 'window' || opens;
+  if (mark.test) budget.test = { at: now, since: by === 'scout' ? now : (test?.since ?? now), out: true };
 }

@@ -1,11 +1,17 @@
 // How a report changes what is left of a budget. Answers come in any order, and some never come.
 import type { Report, Verdict } from '../../model/outcome.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
+import { enter } from '../log.js';
 import type { Call } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
 import { isExact, isSpent, learnCost, watchForRivals } from './cost.js';
-import { judge } from './judging.js';
-import { readClock, SHORT_WINDOW_MS } from './window.js';
+import { isFresh, type Evidence } from './evidence.js';
+import { ceilingOf, judgeFlow, stateFlow } from './flow.js';
+import { takeHint } from './hints.js';
+import { watchHolding } from './holding.js';
+import { judgeWindow } from './judging.js';
+import { readClock, resetOf, suggestedWindow } from './resets.js';
+import { judgeScout } from './scouts.js';
 
 /** A report, with what is known of the call that brought it. */
 export interface Reading {
@@ -25,12 +31,13 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   budget.size = Math.max(report.quota ?? Math.max(budget.size, remaining + mark.cost), remaining);
   budget.left = levelOf(budget, now);
   budget.at = now;
-  readClock(budget, report, sentAt, countedAt, now);
-  const resetAt = resetOf(budget, reading);
+  readClock(budget, report, sentAt, now);
+  const resetAt = resetOf(budget, report, countedAt);
 
   if (isNewest && !refusal) learnCost(budget, report, mark, sentAt);
   watchForRivals(budget, report, mark, call, now - sentAt, now);
-  judge(budget, { report, mark, refusal, sentAt, resetAt, isNewest }, now);
+  const hintMs = suggestedWindow(budget, report, sentAt, now);
+  learnReturn(budget, { report, mark, refusal, sentAt, resetAt, hintMs, isNewest }, now);
 
   // The report may not have seen the calls sent since, nor those that raced its own.
   const unseen = Math.max(0, budget.spent - mark.spent);
@@ -41,7 +48,10 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
     if (isNewest) budget.left = Math.min(budget.left, remaining);
   } else if (isNewest) {
     const refilled = (budget.flow?.rate ?? 0) * (now - countedAt);
-    budget.left = Math.min(budget.size, remaining + refilled - unseen - (refusal ? 0 : mark.racing));
+    budget.left = Math.min(
+      ceilingOf(budget, mark.loggedAt, now),
+      remaining + refilled - unseen - (refusal ? 0 : mark.racing),
+    );
   } else if (
     !refusal &&
     remaining > budget.newest.remaining &&
@@ -57,7 +67,12 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
     budget.said = rose ? remaining : Math.min(budget.said, remaining);
   if (rose || (mark.test && !refusal && covers(remaining, mark.cost))) budget.test = undefined;
   if (budget.unmoved !== undefined)
-    budget.unmoved = refusal ? undefined : remaining === budget.newest.remaining ? budget.unmoved + 1 : 0;
+    budget.unmoved =
+      refusal || (isNewest && remaining > budget.newest.remaining + mark.racing)
+        ? undefined
+        : remaining === budget.newest.remaining
+          ? budget.unmoved + 1
+          : 0;
 
   if (isNewest) {
     // Resets are rounded up, so of one window's the earliest is the best.
@@ -66,24 +81,30 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
     budget.resetAt = sameWindow && !budget.clock ? Math.min(budget.resetAt!, resetAt!) : resetAt;
     budget.newest = { sentAt, sequence: mark.sequence, remaining, racing: refusal ? 0 : mark.racing };
     budget.info = report;
-    if (!refusal) budget.timed = resetAt !== undefined;
   }
-  if (refusal && isSpent(budget, report, call)) takeRefusal(budget, refusal, now);
+  if (refusal && isSpent(budget, report, call)) takeRefusal(budget, refusal, mark, now);
 }
 
-/** By when the report says that there is more. A reset of 0 says nothing. */
-function resetOf(
-  { clock, windowMs }: Budget,
-  { report: { resetSeconds, dated }, countedAt }: Reading,
-): number | undefined {
-  // It may have been rounded down.
-  if (dated) return dated.reset * SECOND - clock!.least + (windowMs > SHORT_WINDOW_MS ? SECOND : 0);
-  return resetSeconds ? countedAt + resetSeconds * SECOND : undefined;
+/** Takes in what the report shows of how units come back. */
+function learnReturn(budget: Budget, evidence: Evidence, now: number): void {
+  const { report, mark, refusal, sentAt } = evidence;
+  if (report.refillPerSecond) return stateFlow(budget, report);
+  if (isFresh(budget, evidence) && sentAt > budget.full.at)
+    budget.full = { at: sentAt, spent: mark.spent - mark.cost };
+  if (budget.flow) {
+    judgeFlow(budget, evidence, now);
+  } else {
+    takeHint(budget, evidence, now);
+    (mark.scout && !refusal ? judgeScout : judgeWindow)(budget, evidence, now);
+  }
+  watchHolding(budget, evidence, now);
 }
 
 /** Retry-After outranks the reset. Without it, a flow is tried again at growing intervals, and a window at its reset. */
-function takeRefusal(budget: Budget, { retryAfterMs }: Verdict, now: number): void {
+function takeRefusal(budget: Budget, { retryAfterMs }: Verdict, { cost }: Mark, now: number): void {
   const { flow, resetAt = 0, test } = budget;
+  // Some servers count what they refuse.
+  if (!flow && !budget.steps) enter(budget.log, Math.ceil(now), cost);
   const since = test?.since ?? now;
   const backoffMs = Math.min(MAX_BACKOFF_MS, Math.max(LAG_MS, (now - since) / 2));
   if (retryAfterMs) budget.resetAt = now + retryAfterMs;

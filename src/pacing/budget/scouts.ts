@@ -1,35 +1,88 @@
 // Under a backlog, a window's last units may be kept back as scouts: they cannot be refused, and each brings a report.
+import { blockedBy } from '../log.js';
 import type { Call } from '../state.js';
-import { LAG_MS, SECOND, type Budget } from './budget.js';
-import { SHORT_WINDOW_MS } from './window.js';
+import { LAG_MS, SECOND, wholeSeconds, type Budget } from './budget.js';
+import { isFresh, type Evidence } from './evidence.js';
+import { enterFlow } from './flow.js';
+import { SHORT_OF } from './hints.js';
+import { windowHeld } from './judging.js';
+import { SHORT_WINDOW_MS } from './resets.js';
+import { hasHeld, lengthen, noteFailure, shorten, shorterWindow } from './search.js';
 
 export const MAX_SCOUTS = 2;
+/** A budget of fewer calls than this has none to spare. */
+const MIN_CALLS = 4;
 
-/** When each scout is to go: one to `look` for a flow before the reset, and one to `try` the window. */
-export function scoutTimes(
-  budget: Budget,
-  call: Call,
+export interface Scout {
+  at: number;
+  /** The window that it tries. One with none looks for a flow. */
+  triesMs?: number;
+}
+
+/** The scouts that are still to go, in order. */
+export function scoutsOf(budget: Budget, call: Call, cost: number, now: number): Scout[] {
+  if (!budget.info.quota || budget.size < MIN_CALLS * cost) return [];
+  return [look(budget, cost), trial(budget, cost, now)]
+    .filter((scout): scout is Scout => scout !== undefined && scout.at - now <= call.patienceMs)
+    .sort((a, b) => a.at - b.at);
+}
+
+/** Goes once, as soon as a flow would have given three units back, if that is before the reset. */
+function look(
+  { looked, search, windowMs, size, resetAt = 0, sentAt }: Budget,
   cost: number,
-  now: number,
-): { at: number; by: 'look' | 'try' }[] {
-  const { scouted, windowMs, size, resetAt, trial, clock, log, sentAt } = budget;
-  if (!budget.info.quota || size < 4 * cost) return [];
-  const scouts = [];
+): Scout | undefined {
+  const at = sentAt + Math.max(LAG_MS, Math.min(0.4, (3 * cost) / size) * windowMs);
+  return looked || search.open || resetAt < at + LAG_MS ? undefined : { at };
+}
 
-  // The first looks as soon as three units would have come back. The second, a window later, looks late.
-  const share = scouted ? 0.6 : Math.min(0.4, (3 * cost) / size);
-  const lookAt = sentAt + Math.max(LAG_MS, share * windowMs);
-  const mayLook = !scouted || (scouted.count < 2 && sentAt - scouted.at > windowMs / 2);
-  if (
-    mayLook &&
-    !(resetAt! > sentAt && resetAt! < lookAt + LAG_MS) &&
-    (resetAt !== undefined || windowMs > SECOND)
-  )
-    scouts.push({ at: lookAt, by: 'look' as const });
+/** Goes when a window that is in doubt would give its first unit back. */
+function trial(budget: Budget, cost: number, now: number): Scout | undefined {
+  const { windowMs, timed, clock, log, size, search, answers } = budget;
+  // The window is the shorter reading of a dated reset, and nothing has borne it out yet.
+  const isGuess =
+    clock && timed && windowMs <= SHORT_WINDOW_MS && !search.back && (answers?.meanMs ?? 0) < windowMs;
+  const oldestAt = blockedBy(log, size, 2 * cost);
+  // While the reports say that it is still counted, the window is no shorter than its age.
+  const ageMs = budget.left >= cost ? Math.floor((budget.sentAt - oldestAt) / SECOND) * SECOND : 0;
+  const triesMs = hasHeld(budget) ? shorterWindow(budget, ageMs) : isGuess ? windowMs : undefined;
+  if (!triesMs || search.scouting) return undefined;
+  const at = oldestAt + triesMs;
+  return at > now - LAG_MS ? { at, triesMs } : undefined;
+}
 
-  const unsure = (resetAt === undefined || clock) && windowMs <= SHORT_WINDOW_MS;
-  const oldest = log.entries.find(([at]) => at + windowMs > sentAt);
-  if (trial && trial.spent === undefined && unsure && oldest)
-    scouts.push({ at: oldest[0] + windowMs, by: 'try' as const });
-  return scouts.sort((a, b) => a.at - b.at).filter(({ at }) => at - now <= call.patienceMs);
+/** Takes in the report of a scout that was accepted. */
+export function judgeScout(budget: Budget, evidence: Evidence, now: number): void {
+  const { report, mark, sentAt } = evidence;
+  const { search, windowMs, timed, clock } = budget;
+  const { triesMs, inHand } = mark.scout!;
+  const back = report.remaining - inHand;
+  if (triesMs === undefined) return void (back > 0 && judgeLook(budget, evidence, now));
+  // With more in hand than was meant, or more spent than the window explains, nothing follows from a low report.
+  if (back <= 0 && (report.remaining > MAX_SCOUTS * mark.cost || mark.promise!.level < -mark.cost)) return;
+
+  // A fresh window with an exact reset has just said how long it is.
+  if (back <= 0 || (timed && !clock && isFresh(budget, evidence))) {
+    noteFailure(budget, triesMs, true);
+    if (triesMs === windowMs) lengthen(budget, windowMs + SECOND, now);
+  } else if (triesMs === windowMs) {
+    search.open = true;
+    windowHeld(budget, evidence);
+  } else if (triesMs < windowMs && sentAt >= search.since) {
+    shorten(budget, triesMs, now);
+    search.back = back;
+  }
+}
+
+/** Something has come back before the reset. */
+function judgeLook(budget: Budget, evidence: Evidence, now: number): void {
+  const { report, mark, sentAt, resetAt = 0, hintMs } = evidence;
+  const { size, windowMs } = budget;
+  if (report.remaining <= mark.promise!.stepped + mark.racing) return;
+  // The reset is then the time until the bucket is full.
+  if (report.remaining + mark.racing < size - mark.cost)
+    return enterFlow(budget, evidence, (size - report.remaining) / Math.max(SECOND, resetAt - sentAt), now);
+  // All is back, and the first call of a window sees how long it really is.
+  const wholeMs = Math.max(hintMs, wholeSeconds(mark.scout!.quietMs));
+  if (wholeMs < SHORT_OF * windowMs) shorten(budget, wholeMs, now);
 }

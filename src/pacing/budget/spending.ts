@@ -3,15 +3,17 @@ import type { Report } from '../../model/outcome.js';
 import { coarsen, enter, grained, spentAfter, trim, withdraw } from '../log.js';
 import type { Scope, Ticket } from '../state.js';
 import { LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
+import { hasHeld } from './search.js';
 
 const MAX_LOG_LENGTH = 320;
 /** How long a call is taken to need to reach the server, if no answer comes sooner. */
 const [TIGHT_MARGIN_MS, MARGIN_MS, MAX_MARGIN_MS] = [70, 250, 500];
 
 /** Too short a margin draws refusals. Too long a one is lost from each window, but only where answers are slower than it. */
-function marginOf({ windowMs, trial, flow, answers }: Budget): number {
+function marginOf(budget: Budget): number {
+  const { windowMs, flow, answers } = budget;
   const { meanMs = 0, leastMs = 0 } = answers ?? {};
-  const pays = meanMs >= 100 && !trial && (!flow || flow.origin);
+  const pays = meanMs >= 100 && (flow ? flow.origin : hasHeld(budget));
   // The spread of quick answers may be the network's. That of slow ones is the server's.
   const spreadMs = meanMs < SECOND ? 1.5 * (meanMs - leastMs) : 0;
   return Math.min(
@@ -31,7 +33,9 @@ export function spend(budget: Budget, cost: number, now: number, slackMs = 0): M
   const loggedAt = logTime(budget, now + slackMs + marginOf(budget), cost);
   enter(log, loggedAt, cost);
   // Only the last budget's worth can ever stand in a call's way, but some of it may yet be refunded.
-  trim(log, (at, amount) => at < now - LAG_MS && log.used - amount >= 2 * size);
+  // A slow answer's report is read against the spending of its own time.
+  const keptMs = LAG_MS + 3 * (budget.answers?.meanMs ?? 0);
+  trim(log, (at, amount) => at < now - keptMs && log.used - amount >= 2 * size);
   if (log.entries.length > MAX_LOG_LENGTH) coarsen(log, now - LAG_MS);
   if (budget.flow) [budget.left, budget.at] = [levelOf(budget, now), now];
   budget.left -= cost;
@@ -50,7 +54,7 @@ export function spend(budget: Budget, cost: number, now: number, slackMs = 0): M
 }
 
 /** A call that has ended has surely been counted by now, if it was at all. */
-export function confirm(budget: Budget, { loggedAt, cost }: Mark, sentAt: number, now: number): void {
+export function confirm(budget: Budget, { loggedAt, cost, left }: Mark, sentAt: number, now: number): void {
   const answerMs = now - sentAt;
   const { meanMs = answerMs, leastMs = 0 } = budget.answers ?? {};
   // Both follow the answers, the least of them slowly upwards.
@@ -58,7 +62,8 @@ export function confirm(budget: Budget, { loggedAt, cost }: Mark, sentAt: number
     meanMs: meanMs + (answerMs - meanMs) / 16,
     leastMs: Math.min(answerMs, leastMs + (meanMs - leastMs) / 32),
   };
-  if (now < loggedAt) enter(budget.log, logTime(budget, now, cost), withdraw(budget.log, loggedAt, cost));
+  if (now < loggedAt || (left === -Infinity && answerMs <= SECOND))
+    enter(budget.log, logTime(budget, now, cost), withdraw(budget.log, loggedAt, cost));
 }
 
 export function refund(budget: Budget, { loggedAt, cost }: Mark): void {
@@ -79,11 +84,9 @@ export function catchUp(
   const times =
     scope.firstSends ?? Array<number>(Math.min(MAX_LOG_LENGTH, 1 + beside + scope.sent - sequence)).fill(now);
   for (const time of times) enter(budget.log, firstLogTime(time, time === sentAt ? now : Infinity), cost);
-  enter(
-    budget.log,
-    firstLogTime(sentAt, now),
-    budget.size - report.remaining - cost * Math.min(sequence, times.length),
-  );
+  const earlier = Math.max(0, budget.size - report.remaining - cost * Math.min(sequence, times.length));
+  enter(budget.log, firstLogTime(sentAt, now), earlier);
+  budget.full = { at: times[0]!, spent: cost * (scope.sent - times.length) - earlier };
   budget.origin = { route: call.route.name, sent: scope.sent };
   budget.sent = scope.sent;
   budget.spent = scope.sent * cost;
@@ -91,7 +94,7 @@ export function catchUp(
 }
 
 const firstLogTime = (sentAt: number, answeredAt: number) =>
-  Math.ceil(Math.min(answeredAt, sentAt + MARGIN_MS));
+  Math.ceil(answeredAt <= sentAt + SECOND ? answeredAt : sentAt + MARGIN_MS);
 
 /** Stands in for the mark of a call that left before its route was known to draw on the budget. */
 export function lateMark(

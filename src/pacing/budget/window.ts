@@ -1,79 +1,63 @@
-// A budget whose units come back one window after they were spent, or sooner. That holds of fixed windows,
-// sliding logs and buckets alike, so once the window is known no answer has to be waited for.
-import type { Report } from '../../model/outcome.js';
+// What a window promises, from our own spending alone, so that no answer has to be waited for.
+// At first it promises only what every way of counting gives. The least generous is the weighted window, in
+// which the window before still counts for a falling share. One that `steps` gives each unit back a window later.
 import { blockedBy, spentAfter } from '../log.js';
-import { SECOND, type Budget, type Trial } from './budget.js';
+import type { Budget } from './budget.js';
+import { hasSlipped } from './search.js';
 
-/** A window that nothing states is tried this much longer each time, and then narrowed to within this share. */
-const STRETCH = 1.5;
-const PRECISION = 0.04;
+type Window = Budget;
 
-/** The rounding of a dated reset is worth finding out in windows up to this long. In longer ones it is waited out. */
-export const SHORT_WINDOW_MS = 20 * SECOND;
-
-/** When the window frees enough for `cost`. */
-export const freeAt = ({ log, size, windowMs }: Budget, cost: number) =>
-  blockedBy(log, size, cost) + windowMs;
-
-/** What is left by the window alone. */
-export const windowLevel = ({ size, log, windowMs }: Budget, now: number) =>
+/** What is left if each unit comes back one window after it was spent. */
+export const steppedLevel = ({ size, log, windowMs }: Window, now: number) =>
   size - spentAfter(log, now - windowMs);
 
-/** Sets the server's clock against ours. It was read while the call was out, and `Date` drops the part of a second. */
-export function readClock(
-  budget: Budget,
-  { dated }: Report,
-  sentAt: number,
-  countedAt: number,
-  now: number,
-): void {
-  if (!dated) return void (budget.clock = undefined);
-  const least = dated.now * SECOND - now;
-  const most = least + (Number.isInteger(dated.now) ? SECOND : 0) + (now - sentAt);
-  const known =
-    budget.clock && budget.clock.least <= most && budget.clock.most >= least ? budget.clock : undefined;
-  budget.clock = {
-    least: Math.max(least, known?.least ?? least),
-    most: Math.min(most, known?.most ?? most),
-    reachMs: Math.max(dated.reset * SECOND - countedAt, known?.reachMs ?? -Infinity),
-  };
-}
-
-/** The window that the reports suggest, in whole seconds, or 0. A dated reset may be rounded up, so the shorter reading is tried first. */
-export function suggestedWindow({ clock }: Budget, { windowSeconds, resetSeconds = 0 }: Report): number {
-  if (windowSeconds) return windowSeconds * SECOND;
-  if (!clock) return Math.ceil(resetSeconds) * SECOND;
-  const shortestMs =
-    Math.floor((clock.reachMs - Math.min(clock.most, clock.least + SECOND)) / SECOND) * SECOND;
-  return shortestMs > SHORT_WINDOW_MS
-    ? Math.ceil((clock.reachMs - clock.least) / SECOND) * SECOND
-    : Math.max(SECOND, shortestMs);
-}
-
-/** Puts a window on trial. */
-export function tryWindow(budget: Budget, windowMs: number, now: number, known?: Partial<Trial>): void {
-  budget.windowMs = Math.max(SECOND, windowMs);
-  budget.trial = { failedMs: budget.windowMs - SECOND, ...known, since: now, accepted: 0 };
-}
-
-/** A call that the window let go found what it expected. Half a budget of those, or one that finds that much, ends the trial. */
-export function windowHeld(budget: Budget, remaining: number, cost: number, now: number): void {
-  const { trial, windowMs, size } = budget;
-  if (trial && (trial.accepted += cost) + remaining > size / 2) narrow(budget, trial.failedMs, windowMs, now);
-}
-
-/** Nothing had come back when the window said so, and the server does not say when it will. */
-export function stretchWindow(budget: Budget, now: number): void {
-  const { windowMs, trial } = budget;
-  if (trial?.heldMs && trial.heldMs > windowMs) narrow(budget, windowMs, trial.heldMs, now);
-  else tryWindow(budget, Math.ceil((windowMs * STRETCH) / SECOND) * SECOND, now, { failedMs: windowMs });
-}
-
-/** Tries halfway between a window that failed and one that held, or settles on the second if they are close. */
-function narrow(budget: Budget, failedMs: number, heldMs: number, now: number): void {
-  if (heldMs - failedMs > Math.max(SECOND, heldMs * PRECISION)) {
-    tryWindow(budget, Math.round((failedMs + heldMs) / 2 / SECOND) * SECOND, now, { failedMs, heldMs });
-  } else {
-    [budget.windowMs, budget.trial] = [heldMs, undefined];
+/** The least that is left. */
+export function windowLevel(window: Window, now: number): number {
+  let level = steppedLevel(window, now);
+  const slipped = hasSlipped(window);
+  if (window.steps && !slipped) return level;
+  for (const { at, before, since } of boundaries(window)) {
+    const share = 1 - (now - at) / window.windowMs;
+    if (at <= now && share > 0)
+      level = Math.min(level, window.size - since - (slipped ? Math.ceil : Math.floor)(before * share));
   }
+  return level;
+}
+
+/** When `cost` is sure to be left. */
+export function freeAt(window: Window, cost: number): number {
+  const { size, log, windowMs, steps } = window;
+  let time = blockedBy(log, size, cost) + windowMs;
+  const slipped = hasSlipped(window);
+  if (steps && !slipped) return time;
+  for (const { at, before, since } of boundaries(window)) {
+    // Servers round the share down, so it need only fall below one more than there is room for.
+    const room = Math.floor(size - since - cost) + (slipped ? 0 : 1);
+    if (before && before >= room && size - since >= cost)
+      time = Math.max(time, at + windowMs * (1 - room / before) + 1);
+  }
+  return time;
+}
+
+/**
+ * We do not know where the server's windows begin. The worst places are just before an entry of the log, and
+ * one window after that. This gives each, with what was spent in the window `before` it and `since`.
+ */
+function* boundaries({ log, windowMs }: Window) {
+  for (const shift of [0, windowMs]) {
+    const [fromStart, fromEnd] = [cursor(log), cursor(log)];
+    for (const [time] of log.entries) {
+      const since = fromEnd(time + shift);
+      yield { at: time + shift, before: fromStart(time + shift - windowMs) - since, since };
+    }
+  }
+}
+
+/** A function that gives what was spent from a time on. The times must not fall. */
+function cursor({ entries, used }: Window['log']) {
+  let index = 0;
+  return (time: number) => {
+    while (entries[index] && entries[index]![0] < time) used -= entries[index++]![1];
+    return used;
+  };
 }

@@ -7,6 +7,7 @@ import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } fro
 import { costOf, isSpent, statedCost } from '../budget/cost.js';
 import { dueAtOf, noteRelease, releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
+import { hasHeld } from '../budget/search.js';
 import { catchUp, confirm, lateMark, refund, spend } from '../budget/spending.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
@@ -39,12 +40,15 @@ export const budgets: Limit = {
     for (const budget of ratesFor(state, call)) {
       const release = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
       const cost = costOf(budget, call, now);
-      const dueAt = release.by === 'covered' ? Infinity : dueAtOf(budget, call, now);
+      const before = {
+        dueAt: release.by === 'covered' ? Infinity : dueAtOf(budget, call, now),
+        quietMs: now - budget.sentAt,
+      };
       const mark = spend(budget, cost, now, call.slackMs);
-      noteRelease(budget, mark, release, dueAt, now);
+      noteRelease(budget, mark, call, release, before, now);
       ticket.marks.push(mark);
-      // Until a window has held, a test goes alone and the backlog follows gradually.
-      if (mark.test === 'other' && call.backlog > 1 && (budget.trial ?? dueAt === Infinity))
+      // A test goes alone, and the backlog follows gradually.
+      if (mark.test && !mark.scout && call.backlog > 1 && (budget.flow || !mark.promise || !hasHeld(budget)))
         close(scopeOf(state, call.route.name, now), now);
     }
     if (state.routes[call.route.name]) return;
@@ -60,6 +64,7 @@ export const budgets: Limit = {
       const budget = state.budgets[mark.id];
       if (!budget) continue;
       if (budget.test?.at === sentAt) budget.test.out = false;
+      if (mark.scout?.triesMs) budget.search.scouting = false;
       // A call that ends with no report may have been counted, so it stays subtracted.
       if (outcome && !outcome.refusal && (!ids.length || ids.includes(mark.id)))
         confirm(budget, mark, sentAt, now);
