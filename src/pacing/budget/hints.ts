@@ -7,7 +7,7 @@ import { failedWindow, hasHeld, shorten, tryWindow } from './search.js';
 export const SHORT_OF = 0.75;
 
 export function takeHint(budget: Budget, evidence: Evidence, now: number): void {
-  const { report, refusal, resetAt, hintMs, isNewest } = evidence;
+  const { report, refusal, resetAt, hintMs } = evidence;
   const { search, windowMs, timed, info, clock } = budget;
   // A refusal's reset may be the end of a penalty, unless Retry-After gives another time.
   const differs = refusal?.retryAfterMs && Math.abs(resetAt! - now - refusal.retryAfterMs) > 2 * SECOND;
@@ -18,15 +18,11 @@ export function takeHint(budget: Budget, evidence: Evidence, now: number): void 
   budget.timed = true;
   budget.nearestMs = Math.min(budget.nearestMs ?? Infinity, hintMs);
   if (isRestated || wasPenalty || (hintMs > windowMs && !search.overstated)) tryWindow(budget, hintMs, now);
-  if (isNewest && resetAt !== undefined) followReset(budget, evidence, resetAt, now);
 }
 
-function followReset(
-  budget: Budget,
-  { report, mark, sentAt, hintMs }: Evidence,
-  resetAt: number,
-  now: number,
-): void {
+export function followReset(budget: Budget, evidence: Evidence, now: number): void {
+  const { report, mark, refusal, sentAt, resetAt, hintMs, isNewest } = evidence;
+  if (!isNewest || refusal || resetAt === undefined) return;
   const { search, size, windowMs, info, clock } = budget;
   const stride = (budget.stride ??= { to: resetAt, ms: 0 });
   const wasAt = stride.to;
@@ -40,7 +36,7 @@ function followReset(
   const isEarly = sentAt < wasAt - 2 * SECOND || hintMs >= 2 * movedMs;
   const recedes =
     report.resetSeconds! > info.resetSeconds! && size - report.remaining < 1.5 * (size - info.remaining);
-  const fits = hintMs <= 2 * movedMs + SECOND && movedMs < 0.9 * windowMs && movedMs > failedWindow(budget);
+  const fits = hintMs <= 2 * movedMs + SECOND && (budget.flow ?? movedMs < 0.9 * windowMs) && movedMs > failedWindow(budget);
   if (isEarly && recedes && fits && !report.windowSeconds) shorten(budget, movedMs, now);
   // A sliding log that others have filled frees a unit at a time, and says when the next is due.
   else if (Math.max(hintMs, movedMs) < SHORT_OF * windowMs && !covers(report.remaining, mark.cost))

@@ -18,10 +18,13 @@ export function watchHolding(budget: Budget, evidence: Evidence, now: number): v
   const { search, size, flow } = budget;
   const matters = flow ? flow.origin : (mark.promise ?? search.round);
   if (!matters || refusal || sentAt < search.since || now < budget.rivalsUntil) return;
+  const ageMs = ageOfReturn(budget, evidence);
+  // Nothing has come back yet, or the answer is older than the log.
+  if (ageMs === Infinity) return;
 
   const windowMs = flow ? size / flow.rate : budget.windowMs;
   const round = (search.round ??= { longestMs: 0, least: size, spent: 0 });
-  round.longestMs = Math.max(round.longestMs, Math.min(windowMs, ageOfReturn(budget, evidence)));
+  round.longestMs = Math.max(round.longestMs, ageMs);
   round.least = Math.min(round.least, evidence.report.remaining);
   round.spent += mark.cost;
   if (round.spent < Math.max(ROUND_CALLS * mark.cost, ROUND_BUDGETS * size)) return;

@@ -100,7 +100,7 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   if (isUnhurried) lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
   else if (!trickles || wasShortened) lengthen(budget, longerWindow(budget, evidence, now), now);
   else if (mayFlow(budget)) enterFlow(budget, evidence, rate, now);
-  else lengthen(budget, windowMs * SMALL_STRETCH, now);
+  else tryWindow(budget, windowMs * SMALL_STRETCH, now);
 }
 
 /** The window to try when nothing, or a whole budget, has come back since it was full. */

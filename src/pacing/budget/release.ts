@@ -117,7 +117,7 @@ function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number):
   // Until a window has been tried it does not outrank the server's word, but for a lone call under reports that show room.
   const held = hasHeld(budget);
   const defers =
-    !held && (!search.open || search.scouting) && !(call.backlog <= 1 && covers(budget.said, cost));
+    !held && (!search.open || search.scouting) && !((call.backlog <= 1 || newest.remaining >= budget.size / 2) && covers(budget.said, cost));
   const due: Release = { at: defers ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' };
 
   if (!(resetAt! > newest.sentAt)) {

@@ -48,7 +48,7 @@ export const budgets: Limit = {
       noteRelease(budget, mark, call, release, before, now);
       ticket.marks.push(mark);
       // A test goes alone, and the backlog follows gradually.
-      if (mark.test && !mark.scout && call.backlog > 1 && (budget.flow || !mark.promise || !hasHeld(budget)))
+      if (mark.test && !mark.scout && call.backlog > 1 && (budget.flow || !mark.promise || !(hasHeld(budget) || (budget.timed && budget.newest.remaining >= budget.size / 2))))
         close(scopeOf(state, call.route.name, now), now);
     }
     if (state.routes[call.route.name]) return;
