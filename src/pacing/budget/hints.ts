@@ -13,7 +13,8 @@ export function takeHint(budget: Budget, evidence: Evidence, now: number): void 
   const differs = refusal?.retryAfterMs && Math.abs(resetAt! - now - refusal.retryAfterMs) > 2 * SECOND;
   if (!report.windowSeconds && (resetAt === undefined || (refusal && !differs))) return;
 
-  const isRestated = report.windowSeconds !== info.windowSeconds;
+  const isForgiven = report.windowSeconds && hintMs < windowMs && !failedWindow(budget);
+  const isRestated = report.windowSeconds !== info.windowSeconds || isForgiven;
   const wasPenalty = !timed && hintMs + (clock ? SECOND : 0) < SHORT_OF * windowMs;
   budget.timed = true;
   budget.nearestMs = Math.min(budget.nearestMs ?? Infinity, hintMs);

@@ -23,10 +23,10 @@ const SMALL_STRETCH = 1.1;
 export function judgeWindow(budget: Budget, evidence: Evidence, now: number): void {
   const { report, mark, refusal, sentAt } = evidence;
   const { search, timed, spent, windowMs } = budget;
-  const promised = sentAt >= search.since ? mark.promise?.level : undefined;
+  const promised = sentAt >= search.since && now >= budget.rivalsUntil ? mark.promise?.level : undefined;
   const fellShort = refusal ? promised! >= 0 : report.remaining + (spent - mark.spent) < promised!;
 
-  if (refusal && opensSpent(budget, evidence, now)) slip(budget, now);
+  if (refusal && now >= budget.rivalsUntil && opensSpent(budget, evidence, now)) slip(budget, now);
   else if (fellShort) windowFailed(budget, evidence, now);
   else if (!refusal && promised !== undefined) windowHeld(budget, evidence);
   else if (refusal && !timed && !search.failed && windowByRetry(budget, evidence, now) > windowMs)
@@ -88,6 +88,7 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const wasShortened = search.heldMs! > windowMs;
   // One failure of a window that is borne out may be a late arrival, or the rounding of a weighted one.
   const isBorneOut =
+    report.windowSeconds !== undefined ||
     ((budget.steps || hasHeld(budget)) && (timed || search.back > 2 * size)) ||
     (trickles && strideMs > 0 && strideMs >= windowMs * (1 - 2 / size) && rate * windowMs >= 2 * mark.cost);
   if (isBorneOut && !wasShortened && !hasSlipped(budget)) return slip(budget, now);

@@ -11,7 +11,7 @@ import { freeAt, steppedLevel, windowLevel } from './window.js';
 /** A budget that is only assumed for a route is tested after this long. */
 const ASSUMED_MS = 3 * SECOND;
 /** Beside rivals, each of our calls in flight stands for this many of theirs that no report has shown yet. */
-const RIVAL_CALLS = 2.5;
+const RIVAL_CALLS = 4;
 /** A measured flow of this many calls or more keeps one in hand. */
 const RESERVE_FROM = 20;
 /** A long window with no reset is tested at least this often. */
