@@ -1,7 +1,7 @@
 import { CONCURRENT } from '../model/info.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
 import { isMute, levelOf, project } from '../pacing/budget/budget.js';
-import { windowLevel } from '../pacing/budget/window.js';
+import { steppedLevel } from '../pacing/budget/window.js';
 import { holdFor, longer, type Hold } from '../pacing/hold.js';
 import { budgetsFor } from '../pacing/state.js';
 import type { Job } from './job.js';
@@ -16,12 +16,12 @@ export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow:
     const outdated = !budget.flow && (now >= (budget.resetAt ?? Infinity) || levelOf(budget, now) < 1);
     if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
     // While answers are slow, the reports know nothing of what has come back since.
-    const stale = !budget.flow && now >= budget.rivalsUntil;
+    const stale = !budget.flow && budget.left < budget.newest.remaining && now >= budget.rivalsUntil;
     const rateLimitInfo = project(
       stale
         ? {
             ...budget,
-            left: Math.max(budget.left, Math.min(budget.newest.remaining, windowLevel(budget, now))),
+            left: Math.max(budget.left, Math.min(budget.newest.remaining, steppedLevel(budget, now))),
           }
         : budget,
       now,

@@ -100,6 +100,7 @@ function unhinted(id: string, limit: RateLimitInfo, left: number, at: number): B
   const budget = createBudget(id, limit, at);
   const used = Math.max(0, budget.size - left);
   budget.log = { used, entries: [[at, used]] };
+  budget.full.spent = -used;
   budget.windowMs = Math.max(SECOND, (limit.windowSeconds ?? limit.resetSeconds ?? 0) * SECOND);
   if (limit.refillPerSecond) budget.flow = { rate: limit.refillPerSecond / SECOND };
   return budget;

@@ -22,6 +22,8 @@ export interface Budget {
   newest: { sentAt: number; sequence: number; remaining: number; racing: number };
   /** Accepted calls in a row that have not changed the report. Absent once it has risen, or a call was refused. */
   unmoved?: number;
+  /** When it was last seen full, and what had been spent by then. */
+  full: { at: number; spent: number };
 
   // spending.ts: what we have sent.
   spent: number;
@@ -32,9 +34,6 @@ export interface Budget {
   answers?: { meanMs: number; leastMs: number };
   /** The route on whose answer it was learned, and how many calls that had sent by then. */
   origin?: { route: string; sent: number };
-
-  /** When it was last seen full, and what had been spent by then. */
-  full: { at: number; spent: number };
 
   // search.ts, judging.ts and flow.ts: how units come back.
   windowMs: number;
@@ -52,7 +51,7 @@ export interface Budget {
   /** The last reset, and how far it last moved on, if that was to a new window. */
   stride?: { to: number; ms: number };
 
-  // release.ts: the calls that go to find out.
+  // sending.ts: the calls that go to find out.
   /** The last test, the start of its series, and whether it is still out. */
   test?: { at: number; since: number; out: boolean };
   /** A scout has looked for a flow. */
@@ -81,8 +80,8 @@ export interface Search {
   open?: boolean;
   /** One call has relied on it, alone. */
   tried?: boolean;
-  /** A scout is out to try a window. */
-  scouting?: boolean;
+  /** While a scout is out to try a window: until when its answer is waited for. */
+  scoutDueAt?: number;
   /** Units have come back sooner than the resets suggest. */
   overstated?: boolean;
   /** The least by which what has come back was ahead of an even flow. */
@@ -119,7 +118,7 @@ export interface Mark {
   /** What was sent before it and may reach the server after it; and the same, were the reports to lag. */
   racing: number;
   lagging: number;
-  /** If the reports left little for it: what the window said was left, were it weighted or stepping. */
+  /** If the reports left little for it: what the window promised was left after it, and what a stepping one would have. */
   promise?: { level: number; stepped: number };
   /** It went to find out whether anything had come back. */
   test?: boolean;

@@ -37,7 +37,10 @@ export function followReset(budget: Budget, evidence: Evidence, now: number): vo
   const isEarly = sentAt < wasAt - 2 * SECOND || hintMs >= 2 * movedMs;
   const recedes =
     report.resetSeconds! > info.resetSeconds! && size - report.remaining < 1.5 * (size - info.remaining);
-  const fits = hintMs <= 2 * movedMs + SECOND && (budget.flow ?? movedMs < 0.9 * windowMs) && movedMs > failedWindow(budget);
+  const fits =
+    hintMs <= 2 * movedMs + SECOND &&
+    (budget.flow ?? movedMs < 0.9 * windowMs) &&
+    movedMs > failedWindow(budget);
   if (isEarly && recedes && fits && !report.windowSeconds) shorten(budget, movedMs, now);
   // A sliding log that others have filled frees a unit at a time, and says when the next is due.
   else if (Math.max(hintMs, movedMs) < SHORT_OF * windowMs && !covers(report.remaining, mark.cost))

@@ -1,12 +1,12 @@
 // When a budget lets a call go: because enough is left, because enough is due back, or to find out.
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import type { Call, Rules } from '../state.js';
-import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
+import { covers, LAG_MS, levelOf, SECOND, type Budget } from './budget.js';
 import { costOf, isExact, statedCost } from './cost.js';
 import { SHORT_WINDOW_MS } from './resets.js';
 import { MAX_SCOUTS, scoutsOf } from './scouts.js';
 import { hasHeld, hasSlipped } from './search.js';
-import { freeAt, steppedLevel, windowLevel } from './window.js';
+import { freeAt, windowLevel } from './window.js';
 
 /** A budget that is only assumed for a route is tested after this long. */
 const ASSUMED_MS = 3 * SECOND;
@@ -32,6 +32,7 @@ export interface Release {
    * back. `test`: to find out. `stated`: the same, at the time that the server gave.
    */
   by: 'covered' | 'window' | 'scout' | 'test' | 'stated';
+  /** The window that a scout tries. */
   triesMs?: number;
 }
 
@@ -71,7 +72,7 @@ function ofFlow(budget: Budget, cost: number, now: number): Release[] {
   const needed = Math.max(cost, 1e-6) + (origin && size >= RESERVE_FROM * cost ? cost : 0);
   const refilled: Release = { at: now + Math.max(0, needed - levelOf(budget, now)) / rate, by: 'covered' };
   if (!origin || resetAt === undefined || budget.newest.sequence < budget.sent) return [refilled];
-  // It may also be far too low, so a call goes to see once the reset has passed and two units are due.
+  // It may also be far too low, so a call goes to see once the last call's reset has passed and two units are due.
   return [
     refilled,
     { at: Math.max(resetAt + SECOND, sentAt + windowMs) + (2 * windowMs) / size, by: 'stated' },
@@ -82,20 +83,23 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   const { left, said, sentAt } = budget;
   const cost = costOf(budget, call, now);
   const exact = isExact(budget, call, now);
-  const backlogged =
-    call.backlog + flying > Math.max(left, hasHeld(budget) ? windowLevel(budget, now) : 0) / cost &&
-    (call.backlog > 1 || windowLevel(budget, now) <= left);
-  const scouts = exact && !assumed && backlogged ? scoutsOf(budget, call, cost, now) : [];
+  const scouts =
+    exact && !assumed && isBacklogged(budget, call, flying, now) ? scoutsOf(budget, call, cost, now) : [];
   const rivalCalls = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
   if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
 
   const options: Release[] = [];
+  // A window that has held is as good as a report, so the last unit that it promises can be a scout too.
   const kept = hasHeld(budget) && scouts.find(({ triesMs }) => triesMs);
-  if (!covers(left, cost) && kept && covers(windowLevel(budget, now), cost))
+  if (covers(left, cost))
+    options.push(
+      rivalCalls
+        ? { at: sentAt + CONFIRM_MS, by: 'covered' }
+        : { ...scouts.at(-Math.floor(left / cost))!, by: 'scout' },
+    );
+  else if (kept && covers(windowLevel(budget, now), cost))
     options.push({ at: freeAt(budget, 2 * cost), by: 'window' }, { ...kept, by: 'scout' });
-  else if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
-  else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
-  else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
+  else options.push(...ofEmptyWindow(budget, call, flying, now));
 
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
   const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
@@ -110,14 +114,22 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   return options;
 }
 
+/** Whether more calls want to go than there are units. The workers of a pool may each come back with another. */
+function isBacklogged(budget: Budget, call: Call, flying: number, now: number): boolean {
+  const promised = windowLevel(budget, now);
+  const units = Math.max(budget.left, hasHeld(budget) ? promised : 0) / costOf(budget, call, now);
+  return call.backlog + flying > units && (call.backlog > 1 || promised <= budget.left);
+}
+
 function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number): Release[] {
-  const { resetAt, newest, search, info, clock, windowMs } = budget;
+  const { resetAt, newest, search, info, clock, windowMs, said, size } = budget;
   const cost = costOf(budget, call, now);
-  const dueAt = dueAtOf(budget, call, now);
-  // Until a window has been tried it does not outrank the server's word, but for a lone call under reports that show room.
+  // When our own spending leaves the window far enough for the call, if our count is the whole of it.
+  const dueAt = isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;
   const held = hasHeld(budget);
-  const defers =
-    !held && (!search.open || search.scouting) && !((call.backlog <= 1 || newest.remaining >= budget.size / 2) && covers(budget.said, cost));
+  // Until a window has been tried it does not outrank the server's word, unless the reports show room.
+  const showsRoom = covers(said, cost) && (call.backlog <= 1 || newest.remaining >= size / 2);
+  const defers = !held && (!search.open || now < search.scoutDueAt!) && !showsRoom;
   const due: Release = { at: defers ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' };
 
   if (!(resetAt! > newest.sentAt)) {
@@ -129,6 +141,7 @@ function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number):
 
   // A reset is rounded, so near it the window is the better guide.
   if ((held || clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND) return [due];
+  // A weighted window may open with nothing in it.
   if (hasSlipped(budget) && dueAt < resetAt! + windowMs / 2) return [due];
   const statedAt = resetAt! + (clock && dueAt < Infinity && windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
   // What a reset frees may have gone to a call that was sent near it, whose answer will tell.
@@ -139,47 +152,8 @@ function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number):
     : [due, { at: Math.max(statedAt, retestAt(budget, 0)), by: 'stated' }];
 }
 
-/** When our own spending leaves the window far enough for the call, if our count is the whole of it. */
-export const dueAtOf = (budget: Budget, call: Call, now: number) =>
-  !budget.flow && isExact(budget, call, now) ? freeAt(budget, costOf(budget, call, now)) : Infinity;
-
 /** Tests go one at a time, at growing intervals. */
 function retestAt({ test, at }: Budget, leastMs: number, mostMs = MAX_BACKOFF_MS): number {
   if (!test) return at + leastMs;
   return test.at + Math.min(mostMs, Math.max(test.out ? CONFIRM_MS : 0, leastMs, (test.at - test.since) / 2));
-}
-
-/** Notes on a call's mark, and on the budget, what the call is to find out. `quietMs`: since the call before. */
-export function noteRelease(
-  budget: Budget,
-  mark: Mark,
-  call: Call,
-  { by, triesMs }: Release,
-  { dueAt, quietMs }: { dueAt: number; quietMs: number },
-  now: number,
-): void {
-  if (!mark.cost) return;
-  const { search, test, flow } = budget;
-  if (by === 'scout' || (!flow && isExact(budget, call, now) && mark.left < MAX_SCOUTS * mark.cost)) {
-    const level = windowLevel(budget, now);
-    mark.promise = { level, stepped: steppedLevel(budget, now) };
-  }
-  if (by === 'covered') return;
-  if (by === 'scout') {
-    mark.scout = {
-      triesMs,
-      quietMs,
-      inHand: Math.max(
-        mark.left,
-        hasHeld(budget) ? steppedLevel(budget, now) : 0,
-        Math.min(budget.said - mark.cost, mark.left + mark.lagging),
-      ),
-    };
-    if (triesMs) search.scouting = true;
-    else budget.looked = true;
-  }
-  const opens = mark.left < 0 && dueAt < Infinity && by !== 'test' && !(search.open && search.tried);
-  if (opens) search.open = search.tried = true;
-  mark.test = by !== 'window' || opens;
-  if (mark.test) budget.test = { at: now, since: by === 'scout' ? now : (test?.since ?? now), out: true };
 }

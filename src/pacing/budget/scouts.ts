@@ -46,7 +46,7 @@ function trial(budget: Budget, cost: number, now: number): Scout | undefined {
   // While the reports say that it is still counted, the window is no shorter than its age.
   const ageMs = budget.left >= cost ? Math.floor((budget.sentAt - oldestAt) / SECOND) * SECOND : 0;
   const triesMs = hasHeld(budget) ? shorterWindow(budget, ageMs) : isGuess ? windowMs : undefined;
-  if (!triesMs || search.scouting) return undefined;
+  if (!triesMs || now < search.scoutDueAt!) return undefined;
   const at = oldestAt + triesMs;
   return at > now - LAG_MS ? { at, triesMs } : undefined;
 }

@@ -32,8 +32,7 @@ export function spend(budget: Budget, cost: number, now: number, slackMs = 0): M
   const [racing, lagging] = [spentAfter(log, now), spentAfter(log, now - LAG_MS)];
   const loggedAt = logTime(budget, now + slackMs + marginOf(budget), cost);
   enter(log, loggedAt, cost);
-  // Only the last budget's worth can ever stand in a call's way, but some of it may yet be refunded.
-  // A slow answer's report is read against the spending of its own time.
+  // Only the last two budgets' worth can stand in a call's way, but a slow answer is read against the spending of its own time.
   const keptMs = LAG_MS + 3 * (budget.answers?.meanMs ?? 0);
   trim(log, (at, amount) => at < now - keptMs && log.used - amount >= 2 * size);
   if (log.entries.length > MAX_LOG_LENGTH) coarsen(log, now - LAG_MS);
@@ -62,6 +61,7 @@ export function confirm(budget: Budget, { loggedAt, cost, left }: Mark, sentAt: 
     meanMs: meanMs + (answerMs - meanMs) / 16,
     leastMs: Math.min(answerMs, leastMs + (meanMs - leastMs) / 32),
   };
+  // One of the first calls may have waited for a connection, or for the server to wake.
   if (now < loggedAt || (left === -Infinity && answerMs <= SECOND))
     enter(budget.log, logTime(budget, now, cost), withdraw(budget.log, loggedAt, cost));
 }

@@ -5,10 +5,10 @@ import { CONCURRENT, REQUESTS } from '../../model/info.js';
 import type { Outcome, Report } from '../../model/outcome.js';
 import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
 import { costOf, isSpent, statedCost } from '../budget/cost.js';
-import { dueAtOf, noteRelease, releaseOf, type Context } from '../budget/release.js';
+import { releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
-import { hasHeld } from '../budget/search.js';
-import { catchUp, confirm, lateMark, refund, spend } from '../budget/spending.js';
+import { goesAlone, send } from '../budget/sending.js';
+import { catchUp, confirm, lateMark, refund } from '../budget/spending.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
 import { budgetIds, learnRoute } from '../routes.js';
@@ -39,17 +39,9 @@ export const budgets: Limit = {
     const { call } = ticket;
     for (const budget of ratesFor(state, call)) {
       const release = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
-      const cost = costOf(budget, call, now);
-      const before = {
-        dueAt: release.by === 'covered' ? Infinity : dueAtOf(budget, call, now),
-        quietMs: now - budget.sentAt,
-      };
-      const mark = spend(budget, cost, now, call.slackMs);
-      noteRelease(budget, mark, call, release, before, now);
+      const mark = send(budget, call, release, now);
       ticket.marks.push(mark);
-      // A test goes alone, and the backlog follows gradually.
-      if (mark.test && !mark.scout && call.backlog > 1 && (budget.flow || !mark.promise || !(hasHeld(budget) || (budget.timed && budget.newest.remaining >= budget.size / 2))))
-        close(scopeOf(state, call.route.name, now), now);
+      if (call.backlog > 1 && goesAlone(budget, mark)) close(scopeOf(state, call.route.name, now), now);
     }
     if (state.routes[call.route.name]) return;
     const firstSends = (scopeOf(state, call.route.name, now).firstSends ??= []);
@@ -64,7 +56,7 @@ export const budgets: Limit = {
       const budget = state.budgets[mark.id];
       if (!budget) continue;
       if (budget.test?.at === sentAt) budget.test.out = false;
-      if (mark.scout?.triesMs) budget.search.scouting = false;
+      if (mark.scout?.triesMs) budget.search.scoutDueAt = undefined;
       // A call that ends with no report may have been counted, so it stays subtracted.
       if (outcome && !outcome.refusal && (!ids.length || ids.includes(mark.id)))
         confirm(budget, mark, sentAt, now);
