@@ -13,6 +13,8 @@ const [TIGHT_MARGIN_MS, MARGIN_MS, MAX_MARGIN_MS] = [70, 250, 500];
 function marginOf(budget: Budget): number {
   const { windowMs, flow, answers } = budget;
   const { meanMs = 0, leastMs = 0 } = answers ?? {};
+  // Among quick answers, a late one was probably held up on its way, as by a stalled process.
+  if (answers && leastMs < TIGHT_MARGIN_MS && meanMs < MARGIN_MS) return SECOND;
   const pays = meanMs >= 100 && (flow ? flow.origin : hasHeld(budget));
   // The spread of quick answers may be the network's. That of slow ones is the server's.
   const spreadMs = meanMs < SECOND ? 1.5 * (meanMs - leastMs) : 0;
