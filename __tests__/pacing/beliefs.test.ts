@@ -1,15 +1,11 @@
 // Stated limits that we could come to believe wrongly, on fake time.
-import { discord, github, ietf, laravel, openai, shopify, skewed } from '../../examples/servers/apis.js';
-import { fixedWindow, slidingWindow, weightedWindow } from '../../examples/servers/limiters.js';
+import { discord, github, ietf, openai } from '../../examples/servers/apis.js';
+import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
 import { MemoryStore } from '../../src/index.js';
 import { onFakeTime, sleep } from '../support/clock.js';
+import { trio } from '../support/dialects.js';
 import { job, network, ok, refuse, silent, simulate, stream } from '../support/network.js';
 
-const trio = (limit, remaining, reset?) => ({
-  'x-ratelimit-limit': limit,
-  'x-ratelimit-remaining': remaining,
-  ...(reset !== undefined && { 'x-ratelimit-reset': reset }),
-});
 const waits = (responses) => responses.map(({ throttling }) => throttling.waitedMs);
 
 describe('slow answers', () => {
@@ -286,118 +282,3 @@ simulate('a declared limit holds though a new connection takes 350 ms', async ()
   await job(20, Infinity, () => api.get('/items'));
   expect(net.refusals()).toBe(0);
 });
-
-describe('full speed, with no refusal', () => {
-  test.each([
-    ['a window of 2 s with epoch resets', () => skewed(40, 2000, 61_300), 480, 22, 1.15],
-    ['a window of 1 s with epoch resets', () => skewed(40, 1000, -7700), 960, 23, 1.15],
-    ['a sliding log with epoch resets', () => skewed(40, 3000, 400, slidingWindow(40, 3000)), 480, 33, 1.15],
-    ["Shopify's bucket", () => shopify(40), 100, 30, 1.05],
-  ])('on %s', (_, server, calls, shortest, ratio) =>
-    onFakeTime(async () => {
-      for (const workers of [Infinity, 15]) {
-        const net = network(server());
-        const api = net.client();
-        const { seconds } = await job(calls, workers, () => api.get('/items'));
-        expect(net.refusals()).toBe(0);
-        expect(seconds).toBeLessThan(shortest * ratio);
-      }
-    }),
-  );
-
-  test.each([["Shopify's bucket, whose answers race", () => shopify(80), 123, 10.75, 1.08]])(
-    'on a short job under %s',
-    async (_, server, calls, shortest, ratio) => {
-      for (let seed = 1; seed <= 6; seed++)
-        await onFakeTime(
-          async () => {
-            const net = network(server());
-            const api = net.client();
-            const { seconds } = await job(calls, Infinity, () => api.get('/items'));
-            expect(net.refusals()).toBe(0);
-            expect(seconds).toBeLessThan(shortest * ratio);
-          },
-          { seed },
-        );
-    },
-  );
-
-  simulate('on calls of unstated and varied cost', async () => {
-    const net = network(openai(500, 30_000, 2000));
-    const api = net.client();
-    const { seconds } = await job(300, Infinity, () =>
-      api.post('/chat', { tokens: Math.ceil(100 + Math.random() * 900) }),
-    );
-    expect([net.log.length, net.refusals(), seconds < 11]).toEqual([300, 0, true]);
-  });
-});
-
-simulate('a server with no reset costs one refusal, however many windows', async () => {
-  const net = network(laravel(20, 10_000));
-  const api = net.client();
-  const { seconds } = await job(400, Infinity, () => api.get('/items'));
-  expect([net.refusals(), seconds < 190 * 1.07]).toEqual([1, true]);
-});
-
-simulate('a large bucket with a stated rate and no reset holds no call', async () => {
-  const api = network(shopify(1e6)).client();
-  const { seconds, errors } = await job(50, 1, () => api.get('/items'));
-  expect([errors, seconds < 3]).toEqual([[], true]);
-});
-
-simulate('a window that not even a refusal names is found in a few tries', async () => {
-  const count = fixedWindow(20, 60_000);
-  const net = network((_, now) => {
-    const { allowed, remaining } = count(now);
-    return (allowed ? ok : refuse)(trio(20, remaining));
-  });
-  const api = net.client();
-  const { seconds } = await job(600, Infinity, () => api.get('/items'));
-  expect([net.refusals() < 30, seconds < 1740 * 1.1]).toEqual([true, true]);
-});
-
-simulate('an epoch that is rounded down is found out with no refusal', async () => {
-  const count = fixedWindow(20, 3000);
-  const net = network((_, now) => {
-    const { allowed, remaining, resetMs } = count(now);
-    const headers = trio(20, remaining, Math.floor((now + resetMs) / 1000));
-    return (allowed ? ok : refuse)({ ...headers, date: new Date(now).toUTCString() });
-  });
-  const api = net.client();
-  const { seconds } = await job(240, Infinity, () => api.get('/items'));
-  expect([net.refusals(), seconds < 33 * 1.1]).toEqual([0, true]);
-});
-
-simulate(
-  'a weighted window is paced by its flow, though a refusal would cost the rest of the window',
-  async () => {
-    const net = network(ietf(100, 10_000, weightedWindow(100, 10_000)));
-    const api = net.client();
-    const { seconds } = await job(3000, Infinity, () => api.get('/items'));
-    expect([net.refusals() < 10, seconds < 300 * 1.07]).toEqual([true, true]);
-  },
-);
-
-test.each([
-  [Infinity, 20],
-  [20, 20],
-  [10, 15],
-])('three clients with no store, %d calls at a time, draw 1/%d of the 429s of retrying', (workers, part) =>
-  onFakeTime(async () => {
-    const run = async (kind) => {
-      const net = network(ietf(45, 3000));
-      const jobs = await Promise.all(
-        [1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))),
-      );
-      return {
-        refusals: net.refusals(),
-        lost: jobs.flatMap(({ errors }) => errors),
-        seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
-      };
-    };
-    const [ours, theirs] = [await run('client'), await run('retrying')];
-    expect(ours.lost).toEqual([]);
-    expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / part);
-    expect(ours.seconds).toBeLessThan(33 * 1.15);
-  }),
-);

@@ -30,13 +30,15 @@ test('a penalty loses no call', async () => {
 
 test('servers that state their limit run near full speed, with next to no refusals', async () => {
   const results = await runAll(draw('stated', { seed, rounds: 3, maxCalls: 2000 }));
-  expectWithin(results, [0.005, 1.12, 2.1]);
+  expectWithin(results, [0.005, 1.07, 1.4]);
   const plain = results.filter(({ server }) => /^(fixed|sliding|token)/.test(server));
   expectWithin(plain, [0.005, 1.05, 1.25]);
 }, 300_000);
 
 test('a steady stream under a stated limit does not wait, however slow the answers', async () => {
   const specs = draw('stated', { seed, rounds: 2, maxCalls: 1000, demands: ['steady'] });
-  const results = await runAll(specs.filter(({ server }) => !server.startsWith('weighted')));
+  // Until its reset has moved, such a server cannot be told from a fixed window of up to twice the length.
+  const isAmbiguous = ({ server, says }) => server.startsWith('weighted') && says === 'time until full';
+  const results = await runAll(specs.filter((spec) => !isAmbiguous(spec)));
   expect(results.filter(({ lost, waitMs }) => lost || waitMs > 1)).toEqual([]);
 }, 300_000);
