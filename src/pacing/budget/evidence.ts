@@ -26,6 +26,10 @@ export const totalOf = ({ spent }: Budget, { report, mark, refusal }: Evidence) 
 export const returned = (budget: Budget, evidence: Evidence) =>
   totalOf(budget, evidence) - budget.full.spent - budget.size;
 
+/** The same, for each millisecond. */
+export const rateOfReturn = (budget: Budget, evidence: Evidence) =>
+  returned(budget, evidence) / Math.max(1, evidence.sentAt - budget.full.at);
+
 /** If the oldest units come back first: the age of the last that had come back or, with `skip`, of a later one. */
 export const ageOfReturn = ({ log, size, spent }: Budget, { report, mark, sentAt }: Evidence, skip = 0) =>
   sentAt - blockedBy(log, size - report.remaining + Math.max(0, spent - mark.spent), skip);

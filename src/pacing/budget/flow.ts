@@ -1,7 +1,7 @@
 // A budget whose units come back a few at a time, as in a token bucket. Its rate is stated, or is measured from the reports.
 import type { Report } from '../../model/outcome.js';
 import { LAG_MS, SECOND, type Budget } from './budget.js';
-import { rateByRetry, totalOf, windowByRetry, type Evidence } from './evidence.js';
+import { rateByRetry, rateOfReturn, totalOf, windowByRetry, type Evidence } from './evidence.js';
 import { failedWindow, lapseOf, restartSearch, tryWindow } from './search.js';
 
 /** The expected rate counts for as much as this many measured units. */
@@ -50,7 +50,7 @@ export function judgeFlow(budget: Budget, evidence: Evidence, now: number): void
   // A sliding log gives back in the bunches that it was sent. A window of the same rate is safe for that, and for a bucket.
   search.flowFailedUntil = lapseOf(budget);
   [search.overstated, budget.steps] = [true, false];
-  tryWindow(budget, size / flow.rate, now);
+  tryWindow(budget, size / Math.max(flow.rate, rateOfReturn(budget, evidence)), now);
 }
 
 function measureFlow(budget: Budget, evidence: Evidence): void {

@@ -1,7 +1,15 @@
 // Sets each report against what the window promised. A window that holds is relied on more, and one that fails is thought again.
 import { enter } from '../log.js';
 import { SECOND, wholeSeconds, type Budget } from './budget.js';
-import { ageOfReturn, isFresh, rateByRetry, returned, windowByRetry, type Evidence } from './evidence.js';
+import {
+  ageOfReturn,
+  isFresh,
+  rateByRetry,
+  rateOfReturn,
+  returned,
+  windowByRetry,
+  type Evidence,
+} from './evidence.js';
 import { enterFlow, mayFlow } from './flow.js';
 import { SHORT_OF } from './hints.js';
 import {
@@ -74,7 +82,7 @@ export function windowHeld(budget: Budget, evidence: Evidence): void {
 
 /** Less had come back than the window promised. Others have taken some, or the window is longer, or there is none. */
 function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
-  const { report, mark, refusal, sentAt } = evidence;
+  const { report, mark, refusal } = evidence;
   const { search, size, windowMs, timed, unmoved, newest, stride } = budget;
   // A header that never moves may be no limit at all.
   if (!refusal && !timed && unmoved !== undefined && report.remaining === newest.remaining) return;
@@ -82,7 +90,7 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
     return enter(budget.log, Math.ceil(now), windowLevel(budget, now) - report.remaining);
 
   const back = returned(budget, evidence);
-  const rate = back / (sentAt - budget.full.at);
+  const rate = rateOfReturn(budget, evidence);
   const strideMs = stride?.ms ?? 0;
   const trickles = back >= mark.cost / 2 && rateByRetry(evidence) > rate / 2 && strideMs <= windowMs;
   const wasShortened = search.heldMs! > windowMs;

@@ -42,7 +42,7 @@ function trial(budget: Budget, cost: number, now: number): Scout | undefined {
   // The window is the shorter reading of a dated reset, and nothing has borne it out yet.
   const isGuess =
     clock && timed && windowMs <= SHORT_WINDOW_MS && !search.back && (answers?.meanMs ?? 0) < windowMs;
-  const oldestAt = blockedBy(log, size, 2 * cost);
+  const oldestAt = blockedBy(log, size, Math.max(budget.left, cost) + cost);
   // While the reports say that it is still counted, the window is no shorter than its age.
   const ageMs = budget.left >= cost ? Math.floor((budget.sentAt - oldestAt) / SECOND) * SECOND : 0;
   const triesMs = hasHeld(budget) ? shorterWindow(budget, ageMs) : isGuess ? windowMs : undefined;

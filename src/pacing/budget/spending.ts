@@ -86,9 +86,10 @@ export function catchUp(
   const times =
     scope.firstSends ?? Array<number>(Math.min(MAX_LOG_LENGTH, 1 + beside + scope.sent - sequence)).fill(now);
   for (const time of times) enter(budget.log, firstLogTime(time, time === sentAt ? now : Infinity), cost);
-  const earlier = Math.max(0, budget.size - report.remaining - cost * Math.min(sequence, times.length));
-  enter(budget.log, firstLogTime(sentAt, now), earlier);
-  budget.full = { at: times[0]!, spent: cost * (scope.sent - times.length) - earlier };
+  const used = budget.size - report.remaining;
+  enter(budget.log, firstLogTime(sentAt, now), used - cost * Math.min(sequence, times.length));
+  // Later calls may have overtaken this one, so only what they cannot explain is surely older.
+  budget.full = { at: times[0]!, spent: cost * scope.sent - Math.max(used, cost * times.length) };
   budget.origin = { route: call.route.name, sent: scope.sent };
   budget.sent = scope.sent;
   budget.spent = scope.sent * cost;
