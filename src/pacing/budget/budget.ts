@@ -48,8 +48,6 @@ export interface Budget {
   /** The nearest that a reset has been. */
   nearestMs?: number;
   clock?: Clock;
-  /** The last reset, and how far it last moved on, if that was to a new window. */
-  stride?: { to: number; ms: number };
 
   // sending.ts: the calls that go to find out.
   /** The last test, the start of its series, and whether it is still out. */

@@ -37,7 +37,6 @@ export function judgeFlow(budget: Budget, evidence: Evidence, now: number): void
 
   const isGuess = totalOf(budget, evidence) - flow.origin.total < GUESS_CALLS * mark.cost;
   const stalled = rateByRetry(evidence) < flow.rate / 2;
-  if (stalled && isGuess) return enterFlow(budget, evidence, flow.rate, now);
   const surplus = report.remaining - Math.max(newest.remaining, mark.left + mark.racing);
   if (stalled || surplus >= Math.max(2 * mark.cost, size * SURPLUS)) {
     const leastMs = Math.max(failedWindow(budget) + SECOND, hintMs, windowByRetry(budget, evidence, now));

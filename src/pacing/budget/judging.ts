@@ -83,42 +83,34 @@ export function windowHeld(budget: Budget, evidence: Evidence): void {
 /** Less had come back than the window promised. Others have taken some, or the window is longer, or there is none. */
 function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const { report, mark, refusal } = evidence;
-  const { search, size, windowMs, timed, unmoved, newest, stride } = budget;
+  const { search, size, windowMs, timed, unmoved, newest } = budget;
   // A header that never moves may be no limit at all.
   if (!refusal && !timed && unmoved !== undefined && report.remaining === newest.remaining) return;
   if (report.remaining >= size / 2)
     return enter(budget.log, Math.ceil(now), windowLevel(budget, now) - report.remaining);
 
-  const back = returned(budget, evidence);
-  const rate = rateOfReturn(budget, evidence);
-  const strideMs = stride?.ms ?? 0;
-  const trickles = back >= mark.cost / 2 && rateByRetry(evidence) > rate / 2 && strideMs <= windowMs;
-  const wasShortened = search.heldMs! > windowMs;
   // One failure of a window that is borne out may be a late arrival, or the rounding of a weighted one.
-  const isBorneOut =
-    report.windowSeconds !== undefined ||
-    ((budget.steps || hasHeld(budget)) && (timed || search.back > 2 * size)) ||
-    (trickles && strideMs > 0 && strideMs >= windowMs * (1 - 2 / size) && rate * windowMs >= 2 * mark.cost);
-  if (isBorneOut && !wasShortened && !hasSlipped(budget)) return slip(budget, now);
-
+  const isProven = (budget.steps || hasHeld(budget)) && (timed || search.back > 2 * size);
+  const wasShortened = search.heldMs! > windowMs;
+  if ((isProven || report.windowSeconds) && !wasShortened && !hasSlipped(budget)) return slip(budget, now);
   noteFailure(budget, windowMs);
-  // With room to spare and no refusal, the reports have time to lead us to the length from below.
+
+  const rate = rateOfReturn(budget, evidence);
+  const trickles = returned(budget, evidence) >= mark.cost / 2 && rateByRetry(evidence) > rate / 2;
   const owedMs = ageOfReturn(budget, evidence, mark.cost);
-  const isUnhurried =
-    !refusal && !timed && report.remaining > 0 && mark.promise!.level >= size / 2 && owedMs < Infinity;
-  if (isUnhurried) lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
+  const hasRoom = !refusal && report.remaining > 0 && mark.promise!.level >= size / 2;
+  // With room to spare, the reports have time to lead us up to the length: it is at least the age of what is still counted.
+  if (hasRoom && !timed && owedMs < Infinity)
+    lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
   else if (!trickles || wasShortened) lengthen(budget, longerWindow(budget, evidence, now), now);
   else if (mayFlow(budget)) enterFlow(budget, evidence, rate, now);
   else tryWindow(budget, windowMs * SMALL_STRETCH, now);
 }
 
-/** The window to try when nothing, or a whole budget, has come back since it was full. */
+/** The window to try next. Resets can only have been a rounding short, so beside them a longer Retry-After is a penalty. */
 function longerWindow(budget: Budget, evidence: Evidence, now: number): number {
-  const { windowMs, timed, stride } = budget;
-  const [nextMs, byRetryMs] = [windowMs + SECOND, windowByRetry(budget, evidence, now)];
-  if (!timed) return byRetryMs ? Math.max(nextMs, byRetryMs) : wholeSeconds(windowMs * STRETCH);
-  // The resets were a rounding short at most, unless they have moved on by more. Any longer Retry-After is a penalty.
-  const strideMs = stride && stride.ms > windowMs ? stride.ms : Infinity;
-  if (byRetryMs > windowMs && byRetryMs <= Math.min(nextMs + SECOND, strideMs)) return byRetryMs;
-  return strideMs > nextMs + SECOND && strideMs < Infinity ? strideMs : nextMs;
+  const { windowMs, timed } = budget;
+  if (timed) return windowMs + SECOND;
+  const byRetryMs = windowByRetry(budget, evidence, now);
+  return byRetryMs ? Math.max(windowMs + SECOND, byRetryMs) : wholeSeconds(windowMs * STRETCH);
 }

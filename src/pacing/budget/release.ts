@@ -83,23 +83,17 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   const { left, said, sentAt } = budget;
   const cost = costOf(budget, call, now);
   const exact = isExact(budget, call, now);
-  const scouts =
-    exact && !assumed && isBacklogged(budget, call, flying, now) ? scoutsOf(budget, call, cost, now) : [];
+  // The workers of a pool may each come back with another call.
+  const backlogged =
+    call.backlog + flying > left / cost && (call.backlog > 1 || windowLevel(budget, now) <= left);
+  const scouts = exact && !assumed && backlogged ? scoutsOf(budget, call, cost, now) : [];
   const rivalCalls = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
   if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
 
   const options: Release[] = [];
-  // A window that has held is as good as a report, so the last unit that it promises can be a scout too.
-  const kept = hasHeld(budget) && scouts.find(({ triesMs }) => triesMs);
-  if (covers(left, cost))
-    options.push(
-      rivalCalls
-        ? { at: sentAt + CONFIRM_MS, by: 'covered' }
-        : { ...scouts.at(-Math.floor(left / cost))!, by: 'scout' },
-    );
-  else if (kept && covers(windowLevel(budget, now), cost))
-    options.push({ at: freeAt(budget, 2 * cost), by: 'window' }, { ...kept, by: 'scout' });
-  else options.push(...ofEmptyWindow(budget, call, flying, now));
+  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
+  else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
+  else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
 
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
   const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
@@ -112,13 +106,6 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
     });
   }
   return options;
-}
-
-/** Whether more calls want to go than there are units. The workers of a pool may each come back with another. */
-function isBacklogged(budget: Budget, call: Call, flying: number, now: number): boolean {
-  const promised = windowLevel(budget, now);
-  const units = Math.max(budget.left, hasHeld(budget) ? promised : 0) / costOf(budget, call, now);
-  return call.backlog + flying > units && (call.backlog > 1 || promised <= budget.left);
 }
 
 function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number): Release[] {

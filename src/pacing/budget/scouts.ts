@@ -21,7 +21,7 @@ export interface Scout {
 
 /** The scouts that are still to go, in order. */
 export function scoutsOf(budget: Budget, call: Call, cost: number, now: number): Scout[] {
-  if (!budget.info.quota || budget.size < MIN_CALLS * cost) return [];
+  if (!budget.info.quota || budget.size < MIN_CALLS * cost || budget.left < cost) return [];
   return [look(budget, cost), trial(budget, cost, now)]
     .filter((scout): scout is Scout => scout !== undefined && scout.at - now <= call.patienceMs)
     .sort((a, b) => a.at - b.at);
@@ -42,9 +42,9 @@ function trial(budget: Budget, cost: number, now: number): Scout | undefined {
   // The window is the shorter reading of a dated reset, and nothing has borne it out yet.
   const isGuess =
     clock && timed && windowMs <= SHORT_WINDOW_MS && !search.back && (answers?.meanMs ?? 0) < windowMs;
-  const oldestAt = blockedBy(log, size, Math.max(budget.left, cost) + cost);
-  // While the reports say that it is still counted, the window is no shorter than its age.
-  const ageMs = budget.left >= cost ? Math.floor((budget.sentAt - oldestAt) / SECOND) * SECOND : 0;
+  const oldestAt = blockedBy(log, size, budget.left + cost);
+  // The oldest unit is still counted, so the window is no shorter than its age.
+  const ageMs = Math.floor((budget.sentAt - oldestAt) / SECOND) * SECOND;
   const triesMs = hasHeld(budget) ? shorterWindow(budget, ageMs) : isGuess ? windowMs : undefined;
   if (!triesMs || now < search.scoutDueAt!) return undefined;
   const at = oldestAt + triesMs;

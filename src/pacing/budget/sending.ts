@@ -23,8 +23,8 @@ export function send(budget: Budget, call: Call, { by, triesMs }: Release, now: 
   if (by === 'covered') return mark;
 
   if (by === 'scout') {
-    const byReports = Math.max(left, Math.min(said - cost, left + lagging));
-    const inHand = Math.max(byReports, hasHeld(budget) ? mark.promise!.stepped : 0);
+    // Our count leaves out calls that may have raced, and a report may show that they did not.
+    const inHand = Math.max(left, Math.min(said - cost, left + lagging));
     mark.scout = { triesMs, quietMs, inHand };
     if (triesMs) search.scoutDueAt = now + MAX_BACKOFF_MS;
     else budget.looked = true;
