@@ -19,7 +19,7 @@ export interface Budget {
   resetAt?: number;
   until: number;
   /** The report of the call that was sent last. */
-  newest: { sentAt: number; sequence: number; remaining: number; racing: number };
+  newest: { sentAt: number; sequence: number; remaining: number; racing: number; resetAt?: number };
   /** Accepted calls in a row that have not changed the report. Absent once it has risen, or a call was refused. */
   unmoved?: number;
   /** When it was last seen full, and what had been spent by then. */

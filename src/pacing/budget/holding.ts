@@ -2,8 +2,6 @@
 // This corrects a window or a flow that is too slow where no scout can, as when answers are slow.
 import { SECOND, wholeSeconds, type Budget } from './budget.js';
 import { ageOfReturn, type Evidence } from './evidence.js';
-import { enterFlow, mayFlow } from './flow.js';
-import { SHORT_WINDOW_MS } from './resets.js';
 import { failedWindow, shorten } from './search.js';
 
 /** A round has to take in a whole window: it lasts this many budgets' worth, and this many calls at least. */
@@ -31,13 +29,7 @@ export function watchHolding(budget: Budget, evidence: Evidence, now: number): v
   search.round = undefined;
 
   const heldMs = wholeSeconds(round.longestMs - BUNCHING_MS);
-  // A bucket that is nearly full holds next to nothing, whatever its rate.
-  if (!flow && round.longestMs < windowMs / 4 && windowMs <= SHORT_WINDOW_MS) {
-    if (mayFlow(budget)) enterFlow(budget, evidence, size / windowMs, now);
-  } else if (
-    heldMs < WORTH_TRYING * windowMs &&
-    !(flow && (heldMs <= failedWindow(budget) || round.least <= size / 10))
-  ) {
-    shorten(budget, heldMs, now);
-  }
+  // A flow that keeps the budget empty is at the server's own rate.
+  const flowIsRight = flow && (round.least <= size / 10 || heldMs <= failedWindow(budget));
+  if (heldMs < WORTH_TRYING * windowMs && !flowIsRight) shorten(budget, heldMs, now);
 }

@@ -98,13 +98,12 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const rate = rateOfReturn(budget, evidence);
   const trickles = returned(budget, evidence) >= mark.cost / 2 && rateByRetry(evidence) > rate / 2;
   const owedMs = ageOfReturn(budget, evidence, mark.cost);
-  const hasRoom = !refusal && report.remaining > 0 && mark.promise!.level >= size / 2;
+  const hasRoom = !refusal && report.remaining > 0 && mark.promise!.level >= size / 3;
   // With room to spare, the reports have time to lead us up to the length: it is at least the age of what is still counted.
-  if (hasRoom && !timed && owedMs < Infinity)
-    lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
+  if (hasRoom && owedMs < Infinity) lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
   else if (!trickles || wasShortened) lengthen(budget, longerWindow(budget, evidence, now), now);
   else if (mayFlow(budget)) enterFlow(budget, evidence, rate, now);
-  else tryWindow(budget, windowMs * SMALL_STRETCH, now);
+  else tryWindow(budget, Math.max(windowMs * SMALL_STRETCH, size / rate), now);
 }
 
 /** The window to try next. Resets can only have been a rounding short, so beside them a longer Retry-After is a penalty. */

@@ -7,7 +7,7 @@ import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budge
 import { isExact, isSpent, learnCost, watchForRivals } from './cost.js';
 import { isFresh, type Evidence } from './evidence.js';
 import { ceilingOf, judgeFlow, stateFlow } from './flow.js';
-import { takeHint } from './hints.js';
+import { followReset, takeHint } from './hints.js';
 import { watchHolding } from './holding.js';
 import { judgeWindow } from './judging.js';
 import { readClock, resetOf, suggestedWindow } from './resets.js';
@@ -79,7 +79,13 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
     const sameWindow =
       !rose && budget.resetAt! > sentAt && resetAt! - budget.resetAt! < SECOND + (countedAt - sentAt);
     budget.resetAt = sameWindow && !budget.clock ? Math.min(budget.resetAt!, resetAt!) : resetAt;
-    budget.newest = { sentAt, sequence: mark.sequence, remaining, racing: refusal ? 0 : mark.racing };
+    budget.newest = {
+      sentAt,
+      sequence: mark.sequence,
+      remaining,
+      racing: refusal ? 0 : mark.racing,
+      resetAt,
+    };
     budget.info = report;
   }
   if (refusal && isSpent(budget, report, call)) takeRefusal(budget, refusal, mark, now);
@@ -91,6 +97,7 @@ function learnReturn(budget: Budget, evidence: Evidence, now: number): void {
   if (report.refillPerSecond) return stateFlow(budget, report);
   if (isFresh(budget, evidence) && sentAt > budget.full.at)
     budget.full = { at: sentAt, spent: mark.spent - mark.cost };
+  followReset(budget, evidence, now);
   if (budget.flow) {
     judgeFlow(budget, evidence, now);
   } else {
