@@ -7,7 +7,7 @@ import { enterFlow } from './flow.js';
 import { SHORT_OF } from './hints.js';
 import { windowHeld } from './judging.js';
 import { SHORT_WINDOW_MS } from './resets.js';
-import { hasHeld, lengthen, noteFailure, shorten, shorterWindow } from './search.js';
+import { hasHeld, isSlowAndUnsure, lengthen, noteFailure, shorten, shorterWindow } from './search.js';
 
 export const MAX_SCOUTS = 2;
 /** A budget of fewer calls than this has none to spare. */
@@ -71,6 +71,9 @@ export function judgeScout(budget: Budget, evidence: Evidence, now: number): voi
   } else if (triesMs < windowMs && sentAt >= search.since) {
     shorten(budget, triesMs, now);
     search.back = back;
+    // All is back, so the next window can try a shorter one still.
+    if (!timed && isFresh(budget, evidence))
+      [search.heldMs, budget.steps] = [triesMs, !isSlowAndUnsure(budget)];
   }
 }
 
