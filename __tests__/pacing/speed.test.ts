@@ -3,7 +3,7 @@ import { ietf, laravel, openai, shopify, skewed } from '../../examples/servers/a
 import { fixedWindow, slidingWindow, weightedWindow } from '../../examples/servers/limiters.js';
 import { onFakeTime } from '../support/clock.js';
 import { bucket, flask, nest, stacked, strictlyWeighted, trio } from '../support/dialects.js';
-import { job, network, ok, refuse, simulate } from '../support/network.js';
+import { job, network, ok, refuse, simulate, stream } from '../support/network.js';
 
 const jitter = () => 5 + Math.random() * 25;
 
@@ -68,6 +68,15 @@ describe('full speed, with no refusal', () => {
     );
     expect([net.log.length, net.refusals(), seconds < 11]).toEqual([300, 0, true]);
   });
+});
+
+simulate('a stated bucket that has stood full is not credited with what it spilled', async () => {
+  const net = network(openai(60, 1e6, 6000), { service: () => 4000 + Math.random() * 4000 });
+  const api = net.client();
+  const ask = () => api.post('/chat', { tokens: 1 });
+  await stream(30, 500, ask);
+  const { seconds } = await job(300, Infinity, ask);
+  expect([net.refusals(), seconds < 34]).toEqual([0, true]);
 });
 
 simulate('a server with no reset costs one refusal, however many windows', async () => {

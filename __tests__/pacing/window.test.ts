@@ -15,12 +15,12 @@ const jobs = fc.record({
 });
 
 /** Sends each call as soon as the window allows, and gives their times. */
-function sendTimes({ size, windowMs, start, idles }, steps, check = (_budget, _now) => {}) {
+function sendTimes({ size, windowMs, start, idles }, steps, check?) {
   const budget = { ...createBudget('', limitInfo({ quota: size }, size), start), windowMs, steps };
   let now = start;
   return idles.map((idle) => {
     now = Math.ceil(Math.max(now + idle * windowMs, freeAt(budget, 1)));
-    check(budget, now);
+    check?.(budget, now);
     enter(budget.log, now, 1);
     return now;
   });

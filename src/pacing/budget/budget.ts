@@ -120,8 +120,8 @@ export interface Mark {
   promise?: { level: number; stepped: number };
   /** It went to find out whether anything had come back. */
   test?: boolean;
-  /** If it was a scout: the window that it tried, how long after the last call, and what else was in hand. */
-  scout?: { triesMs?: number; quietMs: number; inHand: number };
+  /** If it was a scout: the window that it tried, and what else was in hand. */
+  scout?: { triesMs?: number; inHand: number };
 }
 
 export const SECOND = 1000;

@@ -1,10 +1,9 @@
 // Under a backlog, a window's last units may be kept back as scouts: they cannot be refused, and each brings a report.
 import { blockedBy } from '../log.js';
 import type { Call } from '../state.js';
-import { LAG_MS, SECOND, wholeSeconds, type Budget } from './budget.js';
+import { LAG_MS, SECOND, type Budget } from './budget.js';
 import { isFresh, type Evidence } from './evidence.js';
 import { enterFlow } from './flow.js';
-import { SHORT_OF } from './hints.js';
 import { windowHeld } from './judging.js';
 import { SHORT_WINDOW_MS } from './resets.js';
 import { hasHeld, isSlowAndUnsure, lengthen, noteFailure, shorten, shorterWindow } from './search.js';
@@ -77,15 +76,11 @@ export function judgeScout(budget: Budget, evidence: Evidence, now: number): voi
   }
 }
 
-/** Something has come back before the reset. */
+/** Something has come back before the reset. If it is more than the window explains, and not all, the budget flows. */
 function judgeLook(budget: Budget, evidence: Evidence, now: number): void {
-  const { report, mark, sentAt, resetAt = 0, hintMs } = evidence;
-  const { size, windowMs } = budget;
-  if (report.remaining <= mark.promise!.stepped + mark.racing) return;
+  const { report, mark, sentAt, resetAt = 0 } = evidence;
+  const owed = budget.size - report.remaining;
   // The reset is then the time until the bucket is full.
-  if (report.remaining + mark.racing < size - mark.cost)
-    return enterFlow(budget, evidence, (size - report.remaining) / Math.max(SECOND, resetAt - sentAt), now);
-  // All is back, and the first call of a window sees how long it really is.
-  const wholeMs = Math.max(hintMs, wholeSeconds(mark.scout!.quietMs));
-  if (wholeMs < SHORT_OF * windowMs) shorten(budget, wholeMs, now);
+  if (report.remaining > mark.promise!.stepped + mark.racing && owed > mark.cost + mark.racing)
+    enterFlow(budget, evidence, owed / Math.max(SECOND, resetAt - sentAt), now);
 }

@@ -11,7 +11,6 @@ import { steppedLevel, windowLevel } from './window.js';
 
 export function send(budget: Budget, call: Call, { by, triesMs }: Release, now: number): Mark {
   const { search, test, flow, said } = budget;
-  const quietMs = now - budget.sentAt;
   const mark = spend(budget, costOf(budget, call, now), now, call.slackMs);
   const { cost, left, lagging } = mark;
   if (!cost) return mark;
@@ -25,7 +24,7 @@ export function send(budget: Budget, call: Call, { by, triesMs }: Release, now: 
   if (by === 'scout') {
     // Our count leaves out calls that may have raced, and a report may show that they did not.
     const inHand = Math.max(left, Math.min(said - cost, left + lagging));
-    mark.scout = { triesMs, quietMs, inHand };
+    mark.scout = { triesMs, inHand };
     if (triesMs) search.scoutDueAt = now + MAX_BACKOFF_MS;
     else budget.looked = true;
   }
