@@ -52,8 +52,8 @@ function misbehave({ kind, quota, remaining, reset, window, unit, retryAfter }, 
 }
 
 /** Whether the server itself has asked for more than a minute. */
-const asksLong = ({ misdeed: { kind, remaining, reset, retryAfter } }) =>
-  retryAfter > 20 || (kind === 'absurd' && remaining <= 3 && reset > 20);
+const asksLong = ({ misdeed: { kind, quota, remaining, reset, retryAfter } }) =>
+  retryAfter > 20 || (kind === 'absurd' && (remaining <= 3 || quota === 0) && reset > 20);
 
 test('full speed comes back within a minute, or within maxPauseMs if the server asked for longer', async () => {
   const property = fc.asyncProperty(fc.nat(), fc.nat(SERVERS.length - 1), spells, (seed, which, spells) =>

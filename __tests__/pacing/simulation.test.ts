@@ -76,11 +76,12 @@ test.each(Object.keys(SERVERS))(
             expect(api.limiter.getState()).toMatchObject({ inFlight: 0, queued: 0 });
             expect(net.log.length).toBeLessThanOrEqual(60);
             expect((await api.limiter.getQuota('q')).used).toBe(net.log.length);
-            const firstAnswer = Math.min(...net.log.map(({ answeredAt }) => answeredAt));
+            // Until a route has had an answer, its budget is only assumed, and is tested.
+            const isKnown = ({ path, sentAt }) =>
+              net.log.some((call) => call.path === path && call.answeredAt < sentAt);
             // The first guess at a window behind dated resets is whole seconds.
             const exact = !lossRate && !(kind.includes('epoch') && windowMs % 1000);
-            if (exact)
-              expect(net.log.filter(({ refused, sentAt }) => refused && sentAt > firstAnswer)).toEqual([]);
+            if (exact) expect(net.log.filter((call) => call.refused && isKnown(call))).toEqual([]);
           },
           { seed: Math.abs(seed) },
         ),

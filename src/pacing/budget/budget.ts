@@ -71,8 +71,10 @@ export interface Search {
   back: number;
   /** The shortest window that has held. */
   heldMs?: number;
-  /** The last window that has failed, and the spending up to which that stands. The same, of a flow. */
-  failed?: { ms: number; until: number };
+  /** The last window that has failed: for how many budgets' worth that stands, and so up to what spending. */
+  failed?: { ms: number; budgets: number; until: number };
+  /** The spending up to which the window is kept with caution, and up to which no flow is tried. */
+  slippedUntil?: number;
   flowFailedUntil?: number;
   /** Calls may rely on the window before a stated reset. */
   open?: boolean;

@@ -16,6 +16,7 @@ import {
   hasHeld,
   hasSlipped,
   isSlowAndUnsure,
+  lapseOf,
   lengthen,
   noteFailure,
   restartSearch,
@@ -55,7 +56,7 @@ function opensSpent(budget: Budget, { sentAt, resetAt }: Evidence, now: number):
 
 /** Keeps the window, but with all the caution there is. */
 function slip(budget: Budget, now: number): void {
-  noteFailure(budget, budget.windowMs);
+  budget.search.slippedUntil = lapseOf(budget);
   restartSearch(budget, now);
 }
 
@@ -93,7 +94,7 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const isProven = (budget.steps || hasHeld(budget)) && (timed || search.back > 2 * size);
   const wasShortened = search.heldMs! > windowMs;
   if ((isProven || report.windowSeconds) && !wasShortened && !hasSlipped(budget)) return slip(budget, now);
-  noteFailure(budget, windowMs);
+  noteFailure(budget, windowMs, wasShortened);
 
   const rate = rateOfReturn(budget, evidence);
   const trickles = returned(budget, evidence) >= mark.cost / 2 && rateByRetry(evidence) > rate / 2;

@@ -47,7 +47,9 @@ function trial(budget: Budget, cost: number, now: number): Scout | undefined {
   const triesMs = hasHeld(budget) ? shorterWindow(budget, ageMs) : isGuess ? windowMs : undefined;
   if (!triesMs || now < search.scoutDueAt!) return undefined;
   const at = oldestAt + triesMs;
-  return at > now - LAG_MS ? { at, triesMs } : undefined;
+  // Nothing is kept back past a reset, however that was rounded.
+  const isLate = budget.resetAt! > budget.sentAt && at > budget.resetAt! + SECOND;
+  return at > now - LAG_MS && !isLate ? { at, triesMs } : undefined;
 }
 
 /** Takes in the report of a scout that was accepted. */

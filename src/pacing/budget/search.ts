@@ -4,10 +4,8 @@ import { SHORT_WINDOW_MS } from './resets.js';
 
 /** A window that nothing states is narrowed to within this share. */
 const PRECISION = 0.06;
-/** A failure may have been a late arrival, so it stands only for this many budgets' worth of calls. */
-const FAILURE_BUDGETS = 100;
-/** A scout risks nothing, so its failure is looked at again sooner: once we have spent this many times as much. */
-const SCOUT_GROWTH = 3;
+/** A failure may have been a passing fault. It stands for so many budgets' worth of calls, and twice as long each time that it comes again. */
+const [FIRST_BUDGETS, MAX_BUDGETS] = [2, 100];
 
 export const hasHeld = ({ search, windowMs }: Budget) => search.heldMs === windowMs;
 
@@ -16,16 +14,16 @@ export const failedWindow = ({ search: { failed }, spent }: Budget) =>
   failed && spent < failed.until ? failed.ms : 0;
 
 /** Whether the window has failed once, and is kept with more caution. */
-export const hasSlipped = (budget: Budget) => failedWindow(budget) >= budget.windowMs;
+export const hasSlipped = ({ search, spent }: Budget) => spent < search.slippedUntil!;
 
-/** The spending up to which a refusal's lesson stands. */
-export const lapseOf = ({ spent, size }: Budget) => spent + FAILURE_BUDGETS * size;
+/** The spending up to which a caution stands that only a refusal could test. */
+export const lapseOf = ({ spent, size }: Budget) => spent + MAX_BUDGETS * size;
 
-export function noteFailure(budget: Budget, ms: number, byScout = false): void {
-  budget.search.failed = {
-    ms,
-    until: Math.min(lapseOf(budget), byScout ? SCOUT_GROWTH * budget.spent : Infinity),
-  };
+/** `wasTried`: it is a shorter window that we had only tried out. */
+export function noteFailure({ search, spent, size }: Budget, ms: number, wasTried: boolean): void {
+  const last = wasTried || search.failed?.ms === ms ? search.failed : undefined;
+  const budgets = last ? Math.min(MAX_BUDGETS, last.budgets * (spent < last.until ? 1 : 2)) : FIRST_BUDGETS;
+  search.failed = { ms, budgets, until: spent + budgets * size };
 }
 
 /** Drops the evidence so far. Calls that were sent before now bring no more. */
@@ -40,7 +38,7 @@ export function tryWindow(budget: Budget, windowMs: number, now: number): void {
   budget.windowMs = Math.max(SECOND, windowMs);
   budget.flow = undefined;
   if (search.heldMs! <= budget.windowMs) search.heldMs = undefined;
-  [search.back, search.tried] = [0, false];
+  [search.back, search.tried, search.slippedUntil] = [0, false, undefined];
   restartSearch(budget, now);
 }
 

@@ -92,7 +92,8 @@ const gapOf = ({ rate, learnedAt, riseMs }: Pace, now: number) =>
 export function measure({ run }: Scope, pause: Pause, stated: boolean, now: number): Pace | undefined {
   const { before, since, at, told } = pause;
   const accepted = run.accepted - 1;
-  if (accepted < (before ? 1 : MIN_SAMPLE)) return before;
+  // A probe that goes early, since the pause was absurd, measures only our patience.
+  if (accepted < (before ? 1 : MIN_SAMPLE) || now < pause.until) return before;
   // The limit lifted before the probe: since the last refusal, or within the second that Retry-After was rounded up by.
   const earlyMs = told ? Math.min(1000, now - at) / 3 : (now - at) / 2;
   const runMs = Math.max(1, now - earlyMs - run.since);
