@@ -98,5 +98,14 @@ test('full speed comes back within a minute, or within maxPauseMs if the server 
     seed: Number(process.env.SIMULATION_SEED ?? 1),
     numRuns: Number(process.env.SIMULATION_RUNS ?? 60),
     endOnFailure: true,
+    // Dated resets, after answers with no headers and after a reset an hour away.
+    examples: [
+      [2147483640, 2, [{ misdeed: { kind: 'bare' }, ms: 17_175, share: 1 }]],
+      [
+        2147483623,
+        2,
+        [{ misdeed: { kind: 'absurd', quota: 20, remaining: 0, reset: 3600 }, ms: 6646, share: 0.5 }],
+      ],
+    ],
   });
 }, 600_000);

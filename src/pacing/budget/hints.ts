@@ -1,14 +1,14 @@
 // What the resets suggest of a window's length: by how far off they are, and by how they move.
 import { covers, SECOND, type Budget } from './budget.js';
-import type { Evidence } from './evidence.js';
+import { isFresh, type Evidence } from './evidence.js';
 import { failedWindow, hasHeld, shorten, tryWindow } from './search.js';
 
 /** A time is clearly short of a window if it is under this share of it. */
 export const SHORT_OF = 0.75;
 
 export function takeHint(budget: Budget, evidence: Evidence, now: number): void {
-  const { report, refusal, resetAt, hintMs } = evidence;
-  const { search, windowMs, timed, info, clock } = budget;
+  const { report, refusal, sentAt, resetAt, hintMs, isNewest } = evidence;
+  const { search, size, windowMs, timed, info, clock, newest } = budget;
   // A refusal's reset may be the end of a penalty, unless Retry-After gives another time.
   const differs = refusal?.retryAfterMs && Math.abs(resetAt! - now - refusal.retryAfterMs) > 2 * SECOND;
   if (!report.windowSeconds && (resetAt === undefined || (refusal && !differs))) return;
@@ -19,7 +19,10 @@ export function takeHint(budget: Budget, evidence: Evidence, now: number): void 
   const isStated = report.windowSeconds && hintMs < windowMs && !failedWindow(budget);
   const isRestated = report.windowSeconds !== info.windowSeconds;
   const wasPenalty = !timed && !search.failed && hintMs + (clock ? SECOND : 0) < SHORT_OF * windowMs;
-  if (isStated || isRestated || wasPenalty || (hintMs > windowMs && !search.overstated))
+  // Half the budget is back in a small part of the window, and the call that finds it full sees the true length.
+  const refilled = isNewest && !refusal && isFresh(budget, evidence) && newest.remaining < size / 2;
+  const wasAbsurd = refilled && Math.max(hintMs, sentAt - newest.sentAt) < windowMs / 4;
+  if (isStated || isRestated || wasPenalty || wasAbsurd || (hintMs > windowMs && !search.overstated))
     tryWindow(budget, hintMs, now);
 }
 
