@@ -282,3 +282,17 @@ simulate('a declared limit holds though a new connection takes 350 ms', async ()
   await job(20, Infinity, () => api.get('/items'));
   expect(net.refusals()).toBe(0);
 });
+
+simulate('what others have spent after an idle hour does not lengthen the window', async () => {
+  const count = fixedWindow(20, 10_000);
+  const api = network((_, now) => {
+    const { allowed, remaining } = count(now);
+    return (allowed ? ok : refuse)(trio(20, remaining));
+  }).client();
+  const times = [];
+  for (let round = 0; round < 6; round++, await sleep(3_600_000)) {
+    if (round) count(Date.now(), 14);
+    times.push((await job(round ? 26 : 40, Infinity, () => api.get('/items'))).seconds);
+  }
+  expect(Math.max(...times)).toBeLessThan(20);
+});

@@ -22,7 +22,7 @@ export interface Budget {
   newest: { sentAt: number; sequence: number; remaining: number; racing: number; resetAt?: number };
   /** Accepted calls in a row that have not changed the report. Absent once it has risen, or a call was refused. */
   unmoved?: number;
-  /** When it was last seen full, and what had been spent by then. */
+  /** When it was last seen or taken to be full, and what had been spent by then. */
   full: { at: number; spent: number };
 
   // spending.ts: what we have sent.

@@ -8,7 +8,7 @@ export const SHORT_OF = 0.75;
 
 export function takeHint(budget: Budget, evidence: Evidence, now: number): void {
   const { report, refusal, sentAt, resetAt, hintMs, isNewest } = evidence;
-  const { search, size, windowMs, timed, info, clock, newest } = budget;
+  const { search, size, windowMs, timed, clock, newest } = budget;
   // A refusal's reset may be the end of a penalty, unless Retry-After gives another time.
   const differs = refusal?.retryAfterMs && Math.abs(resetAt! - now - refusal.retryAfterMs) > 2 * SECOND;
   if (!report.windowSeconds && (resetAt === undefined || (refusal && !differs))) return;
@@ -16,13 +16,12 @@ export function takeHint(budget: Budget, evidence: Evidence, now: number): void 
   budget.nearestMs = Math.min(budget.nearestMs ?? Infinity, hintMs);
 
   // A stated length stands unless it has failed. One from Retry-After gives way to a much shorter hint.
-  const isStated = report.windowSeconds && hintMs < windowMs && !failedWindow(budget);
-  const isRestated = report.windowSeconds !== info.windowSeconds;
+  const isStated = report.windowSeconds && hintMs < windowMs && hintMs > failedWindow(budget);
   const wasPenalty = !timed && !search.failed && hintMs + (clock ? SECOND : 0) < SHORT_OF * windowMs;
   // Half the budget is back in a small part of the window, and the call that finds it full sees the true length.
   const refilled = isNewest && !refusal && isFresh(budget, evidence) && newest.remaining < size / 2;
   const wasAbsurd = refilled && Math.max(hintMs, sentAt - newest.sentAt) < windowMs / 4;
-  if (isStated || isRestated || wasPenalty || wasAbsurd || (hintMs > windowMs && !search.overstated))
+  if (isStated || wasPenalty || wasAbsurd || (hintMs > windowMs && !search.overstated))
     tryWindow(budget, hintMs, now);
 }
 

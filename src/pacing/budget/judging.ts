@@ -28,6 +28,8 @@ import { windowLevel } from './window.js';
 const STRETCH = 1.5;
 /** The same, where units do come back all the time, though too slowly. */
 const SMALL_STRETCH = 1.1;
+/** What others have spent can make a window look any length, so no estimate stretches it more than this. */
+const MAX_STRETCH = 4;
 
 export function judgeWindow(budget: Budget, evidence: Evidence, now: number): void {
   const { report, mark, refusal, sentAt } = evidence;
@@ -87,8 +89,13 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const { search, size, windowMs, timed, unmoved, newest } = budget;
   // A header that never moves may be no limit at all.
   if (!refusal && !timed && unmoved !== undefined && report.remaining === newest.remaining) return;
-  if (report.remaining >= size / 2)
-    return enter(budget.log, Math.ceil(now), windowLevel(budget, now) - report.remaining);
+  const missing = -(returned(budget, evidence) + mark.racing / 2);
+  // Others have taken some if plenty is left all the same, or if more is gone than we have spent since it was full.
+  if (report.remaining >= size / 2 || missing >= mark.cost) {
+    enter(budget.log, Math.ceil(now), windowLevel(budget, now) - report.remaining);
+    budget.full.spent -= Math.max(0, missing);
+    return restartSearch(budget, now);
+  }
 
   // One failure of a window that is borne out may be a late arrival, or the rounding of a weighted one.
   const isProven = (budget.steps || hasHeld(budget)) && (timed || search.back > 2 * size);
@@ -99,12 +106,14 @@ function windowFailed(budget: Budget, evidence: Evidence, now: number): void {
   const rate = rateOfReturn(budget, evidence);
   const trickles = returned(budget, evidence) >= mark.cost / 2 && rateByRetry(evidence) > rate / 2;
   const owedMs = ageOfReturn(budget, evidence, mark.cost);
+  const capped = (ms: number) => Math.min(ms, MAX_STRETCH * windowMs);
   const hasRoom = !refusal && report.remaining > 0 && mark.promise!.level >= size / 3;
   // With room to spare, the reports have time to lead us up to the length: it is at least the age of what is still counted.
-  if (hasRoom && owedMs < Infinity) lengthen(budget, Math.max(wholeSeconds(owedMs), windowMs + SECOND), now);
+  if (hasRoom && owedMs < Infinity)
+    lengthen(budget, capped(Math.max(wholeSeconds(owedMs), windowMs + SECOND)), now);
   else if (!trickles || wasShortened) lengthen(budget, longerWindow(budget, evidence, now), now);
   else if (mayFlow(budget)) enterFlow(budget, evidence, rate, now);
-  else tryWindow(budget, Math.max(windowMs * SMALL_STRETCH, size / rate), now);
+  else tryWindow(budget, capped(Math.max(SMALL_STRETCH * windowMs, size / rate)), now);
 }
 
 /** The window to try next. Resets can only have been a rounding short, so beside them a longer Retry-After is a penalty. */

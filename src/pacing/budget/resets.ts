@@ -33,7 +33,7 @@ export function suggestedWindow(
   sentAt: number,
   now: number,
 ): number {
-  if (windowSeconds) return windowSeconds * SECOND;
+  if (windowSeconds) return Math.max(1, windowSeconds) * SECOND;
   if (!dated) return Math.ceil(resetSeconds) * SECOND;
   const longestMs = dated.reset * SECOND - clock!.least - sentAt;
   const isQuick = now - sentAt < SECOND;

@@ -19,6 +19,9 @@ export function send(budget: Budget, call: Call, { by, triesMs }: Release, now: 
   // Where the reports leave plenty, the window is not relied on, and so is not worked out.
   if (by === 'scout' || (byWindow && left < MAX_SCOUTS * cost))
     mark.promise = { level: windowLevel(budget, now), stepped: steppedLevel(budget, now) };
+  // Time in which no call wanted to go says nothing of how fast units come back.
+  if (!call.waitedMs && mark.promise && mark.promise.level >= budget.size - cost)
+    budget.full = { at: now, spent: mark.spent - cost };
   if (by === 'covered') return mark;
 
   if (by === 'scout') {
