@@ -26,7 +26,8 @@ test.concurrent.each(
   expect(await against(SCENARIOS[name].start(12, 1000), {}, job)).toMatchObject({ calls: 60, refusals: 0 });
 });
 
-test.concurrent('a GitHub crawl with three tokens is never refused', async () => {
+// The rest run alone, since a busy event loop would delay their many requests past the margin that is allowed for.
+test('a GitHub crawl with three tokens is never refused', async () => {
   const paths = ['/repos/octo/cat/issues', '/users/mona', '/search/issues?q=bug', '/repos/big/corp/pulls'];
   const job = (api) =>
     drive(120, Infinity, (n) =>
@@ -38,24 +39,20 @@ test.concurrent('a GitHub crawl with three tokens is never refused', async () =>
   });
 });
 
-test.concurrent.each([true, false])(
-  'a batch of LLM calls is never refused, with costs stated: %s',
-  async (stated) => {
-    const job = (api) =>
-      drive(160, 40, (n) => {
-        const body = { model: `model-${n % 2}`, tokens: 200 + ((n * 137) % 400) };
-        return api.post('/v1/chat/completions', body, {
-          quotaCost: stated ? { tokens: body.tokens } : undefined,
-        });
+test.each([true, false])('a batch of LLM calls is never refused, with costs stated: %s', async (stated) => {
+  const job = (api) =>
+    drive(160, 40, (n) => {
+      const body = { model: `model-${n % 2}`, tokens: 200 + ((n * 137) % 400) };
+      return api.post('/v1/chat/completions', body, {
+        quotaCost: stated ? { tokens: body.tokens } : undefined,
       });
-    expect(await against(serve(openai(60, 10_000, 1000)), {}, job)).toMatchObject({
-      calls: 160,
-      refusals: 0,
     });
-  },
-);
+  expect(await against(serve(openai(60, 10_000, 1000)), {}, job)).toMatchObject({
+    calls: 160,
+    refusals: 0,
+  });
+});
 
-// Alone, since a busy event loop would delay requests past the margin that declared limits allow for.
 test('declared limits hold as a server with no headers sees them', async () => {
   const options = { limits: [{ max: 15, perMs: 1000 }], maxConcurrent: 4 };
   const result = await against(serve(wechat(15, 1000)), options, (api) =>

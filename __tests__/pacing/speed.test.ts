@@ -52,6 +52,9 @@ describe('full speed, with no refusal', () => {
     expectSpeed({ server: () => flask(40, 3000, 'moving'), calls: 480, shortest, ratio, leg: waking(ms) }),
   );
 
+  test('on a window of 1 s whose first call takes 400 ms to arrive', () =>
+    expectSpeed({ server: () => ietf(12, 1000), calls: 60, shortest: 4.4, ratio: 1.15, leg: waking(400) }));
+
   simulate('by a pool whose calls stall on their way for half a second, every two', async () => {
     const leg = () => Math.max(0, 500 - ((performance.now() + 1000) % 2300)) + jitter();
     const net = network(flask(75, 3000, 'moving'), { leg });

@@ -8,6 +8,8 @@ import { hasHeld } from './search.js';
 const MAX_LOG_LENGTH = 320;
 /** How long a call is taken to need to reach the server, if no answer comes sooner. */
 const [TIGHT_MARGIN_MS, MARGIN_MS, MAX_MARGIN_MS] = [70, 250, 500];
+/** The very first call opens the server's window, and may take this long to get there. */
+const MAX_WAKING_MS = 2.5 * SECOND;
 
 /** Too short a margin draws refusals. Too long a one is lost from each window, but only where answers are slower than it. */
 function marginOf(budget: Budget): number {
@@ -55,7 +57,7 @@ export function spend(budget: Budget, cost: number, now: number, slackMs = 0): M
 }
 
 /** A call that has ended has surely been counted by now, if it was at all. */
-export function confirm(budget: Budget, { loggedAt, cost, left }: Mark, sentAt: number, now: number): void {
+export function confirm(budget: Budget, mark: Mark, sentAt: number, now: number): void {
   const answerMs = now - sentAt;
   const { meanMs = answerMs, leastMs = 0 } = budget.answers ?? {};
   // Both follow the answers, the least of them slowly upwards.
@@ -63,10 +65,15 @@ export function confirm(budget: Budget, { loggedAt, cost, left }: Mark, sentAt: 
     meanMs: meanMs + (answerMs - meanMs) / 16,
     leastMs: Math.min(answerMs, leastMs + (meanMs - leastMs) / 32),
   };
-  // One of the first calls may have waited for a connection, or for the server to wake.
-  if (now < loggedAt || (left === -Infinity && answerMs <= SECOND))
-    enter(budget.log, logTime(budget, now, cost), withdraw(budget.log, loggedAt, cost));
+  if (countedBy(mark, sentAt, now) === now)
+    enter(budget.log, logTime(budget, now, mark.cost), withdraw(budget.log, mark.loggedAt, mark.cost));
 }
+
+/** The latest time at which the server can have counted a call. A first one may have waited for a connection, or for the server to wake. */
+export const countedBy = ({ loggedAt, left, sequence }: Mark, sentAt: number, now: number) =>
+  left === -Infinity && now - sentAt <= (sequence === 1 ? MAX_WAKING_MS : SECOND)
+    ? now
+    : Math.min(now, loggedAt);
 
 export function refund(budget: Budget, { loggedAt, cost }: Mark): void {
   withdraw(budget.log, loggedAt, cost);
@@ -85,9 +92,13 @@ export function catchUp(
 ): void {
   const times =
     scope.firstSends ?? Array<number>(Math.min(MAX_LOG_LENGTH, 1 + beside + scope.sent - sequence)).fill(now);
-  for (const time of times) enter(budget.log, firstLogTime(time, time === sentAt ? now : Infinity), cost);
+  for (const time of times) enter(budget.log, firstLogTime(time), cost);
   const used = budget.size - report.remaining;
-  enter(budget.log, firstLogTime(sentAt, now), used - cost * Math.min(sequence, times.length));
+  enter(
+    budget.log,
+    Math.ceil(Math.min(now, sentAt + SECOND)),
+    used - cost * Math.min(sequence, times.length),
+  );
   // Later calls may have overtaken this one, so only what they cannot explain is surely older.
   budget.full = { at: times[0]!, spent: cost * scope.sent - Math.max(used, cost * times.length) };
   budget.origin = { route: call.route.name, sent: scope.sent };
@@ -96,8 +107,7 @@ export function catchUp(
   budget.left = report.remaining - cost * (scope.sent - sequence + beside);
 }
 
-const firstLogTime = (sentAt: number, answeredAt: number) =>
-  Math.ceil(answeredAt <= sentAt + SECOND ? answeredAt : sentAt + MARGIN_MS);
+const firstLogTime = (sentAt: number) => Math.ceil(sentAt + MARGIN_MS);
 
 /** Stands in for the mark of a call that left before its route was known to draw on the budget. */
 export function lateMark(
@@ -115,7 +125,7 @@ export function lateMark(
       left: -Infinity,
       spent: sequence * cost,
       sequence,
-      loggedAt: firstLogTime(sentAt, Infinity),
+      loggedAt: firstLogTime(sentAt),
       racing,
       lagging: racing,
     };

@@ -8,7 +8,7 @@ import { costOf, isSpent, statedCost } from '../budget/cost.js';
 import { releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
 import { goesAlone, send } from '../budget/sending.js';
-import { catchUp, confirm, lateMark, refund } from '../budget/spending.js';
+import { catchUp, confirm, countedBy, lateMark, refund } from '../budget/spending.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
 import { budgetIds, learnRoute } from '../routes.js';
@@ -184,7 +184,7 @@ function read(
     if (refusal) refund(budget, mark);
     else confirm(budget, mark, sentAt, now);
   }
-  takeReport(budget, { report, mark, call, refusal, sentAt, countedAt: Math.min(now, mark.loggedAt) }, now);
+  takeReport(budget, { report, mark, call, refusal, sentAt, countedAt: countedBy(mark, sentAt, now) }, now);
   // Once the last call is back, the lowest report has seen them all, and nothing need be kept for races.
   if (budget.flow && !refusal && contextOf(state, budget, call).flying <= 1)
     budget.left = Math.max(budget.left, budget.said);
