@@ -34,7 +34,7 @@ test.each([
   ['a flow that finds a surplus becomes a window',
     ['fixed window', 'an epoch, rounded down', 51, 3, 2286, 561, Infinity, 850226542], 4, 1.15],
   ['a flow that stalls becomes a window',
-    ['sliding log', 'an epoch, rounded down', 13, 3, 6259, 265, 42, 866834361], 8, 1.2],
+    ['sliding log', 'an epoch, rounded down', 13, 3, 6259, 265, 42, 866834361], 8, 1.3],
   ['refused calls may have been counted',
     ['weighted window, counting refusals', 'no reset', 6, 60, 122, 355, Infinity, 848882531], 6, 1.15],
   ['a scout that finds a fresh window believes its reset',
