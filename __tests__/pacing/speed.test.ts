@@ -1,11 +1,10 @@
 // Full speed under stated limits that the matrix does not draw, on fake time.
 import { ietf, laravel, openai, shopify, skewed } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow, weightedWindow } from '../../examples/servers/limiters.js';
+import { jitter } from '../../examples/servers/serve.js';
 import { onFakeTime } from '../support/clock.js';
 import { bucket, flask, nest, stacked, strictlyWeighted, trio } from '../support/dialects.js';
 import { job, network, ok, refuse, simulate, stream } from '../support/network.js';
-
-const jitter = () => 5 + Math.random() * 25;
 
 /** Runs a job at once and by a pool, on several seeds. `shortest` is in seconds. */
 async function expectSpeed({ server, calls, shortest, ratio, refusals = 0, leg = () => jitter }) {

@@ -1,9 +1,7 @@
 // Stand-ins for rate-limiting middleware whose counting or resets differ from the matrix's.
-import { ietf } from '../../examples/servers/apis.js';
+import { ietf, seconds } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow, tokenBucket } from '../../examples/servers/limiters.js';
 import { ok, refuse } from './network.js';
-
-const up = (ms) => Math.ceil(ms / 1000);
 
 export const trio = (limit, remaining, reset?) => ({
   'x-ratelimit-limit': limit,
@@ -29,12 +27,12 @@ export function flask(max, windowMs, strategy) {
 export function nest(max, windowMs) {
   let [count, endsAt, shutUntil] = [slidingWindow(max, windowMs), 0, 0];
   return (_, now) => {
-    if (now < shutUntil) return refuse({ 'retry-after': up(shutUntil - now) });
+    if (now < shutUntil) return refuse({ 'retry-after': seconds(shutUntil - now) });
     if (now >= endsAt) endsAt = now + windowMs;
     const { allowed, remaining } = count(now);
-    if (allowed) return ok(trio(max, remaining, up(endsAt - now)));
+    if (allowed) return ok(trio(max, remaining, seconds(endsAt - now)));
     [count, shutUntil] = [slidingWindow(max, windowMs), now + windowMs];
-    return refuse({ 'retry-after': up(windowMs) });
+    return refuse({ 'retry-after': seconds(windowMs) });
   };
 }
 
@@ -46,9 +44,9 @@ export function strictlyWeighted(max, windowMs) {
     if (current > index) [index, before, used] = [current, current === index + 1 ? used : 0, 0];
     const resetMs = (index + 1) * windowMs - now;
     const room = max - used - 1 - (before * resetMs) / windowMs;
-    if (room < 0) return refuse({ ...trio(max, 0, up(resetMs)), 'retry-after': up(resetMs) });
+    if (room < 0) return refuse({ ...trio(max, 0, seconds(resetMs)), 'retry-after': seconds(resetMs) });
     used++;
-    return ok(trio(max, Math.floor(room), up(resetMs)));
+    return ok(trio(max, Math.floor(room), seconds(resetMs)));
   };
 }
 
@@ -57,8 +55,8 @@ export function bucket(max, refillMs) {
   const count = tokenBucket(max, refillMs);
   return (_, now) => {
     const { allowed, remaining, fullMs, retryMs } = count(now);
-    const headers = trio(max, remaining, up(fullMs));
-    return allowed ? ok(headers) : refuse({ ...headers, 'retry-after': up(retryMs) });
+    const headers = trio(max, remaining, seconds(fullMs));
+    return allowed ? ok(headers) : refuse({ ...headers, 'retry-after': seconds(retryMs) });
   };
 }
 

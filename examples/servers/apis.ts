@@ -18,7 +18,8 @@ export interface Answer {
 
 export type Api = (call: Call, now: number) => Answer;
 
-const seconds = (ms: number) => Math.ceil(ms / 1000);
+/** In whole seconds, rounded up, as headers give them. */
+export const seconds = (ms: number) => Math.ceil(ms / 1000);
 
 function answer(allowed: boolean, headers: Answer['headers'], retryMs: number): Answer {
   return allowed

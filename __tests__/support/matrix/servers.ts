@@ -1,4 +1,5 @@
 // The servers of the matrix: a way of counting, and what is said of it.
+import { seconds } from '../../../examples/servers/apis.js';
 import {
   fixedWindow,
   penalised,
@@ -17,8 +18,7 @@ export const COUNTING = {
   penalty: (max, ms) => penalised(fixedWindow(max, ms), 2 * ms),
 };
 
-const up = (ms) => Math.ceil(ms / 1000);
-const retryAfter = ({ allowed, retryMs }) => (allowed ? {} : { 'retry-after': up(retryMs) });
+const retryAfter = ({ allowed, retryMs }) => (allowed ? {} : { 'retry-after': seconds(retryMs) });
 const counts = (reset) => (verdict, max, now) => ({
   'x-ratelimit-limit': max,
   'x-ratelimit-remaining': verdict.remaining,
@@ -29,10 +29,10 @@ const counts = (reset) => (verdict, max, now) => ({
 export const SILENT = { nothing: () => ({}), 'Retry-After': retryAfter };
 
 export const STATED = {
-  'a delay': counts(({ resetMs }) => up(resetMs)),
-  'an epoch, rounded up': counts(({ resetMs }, now) => up(now + resetMs)),
+  'a delay': counts(({ resetMs }) => seconds(resetMs)),
+  'an epoch, rounded up': counts(({ resetMs }, now) => seconds(now + resetMs)),
   'an epoch, rounded down': counts(({ resetMs }, now) => Math.floor((now + resetMs) / 1000)),
-  'time until full': counts(({ fullMs }) => up(fullMs)),
+  'time until full': counts(({ fullMs }) => seconds(fullMs)),
   'no reset': counts(undefined),
 };
 

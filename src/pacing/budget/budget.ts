@@ -160,6 +160,9 @@ export const createBudget = (id: string, info: RateLimitInfo, now: number): Budg
 export const levelOf = ({ left, at, flow, size }: Budget, now: number) =>
   flow ? Math.min(size, left + flow.rate * Math.max(0, now - at)) : left;
 
+/** What was sent after a call, and so is missing from its report. */
+export const unseenBy = ({ spent }: Budget, mark: Mark) => Math.max(0, spent - mark.spent);
+
 /** An empty budget does not cover a call of unknown cost. */
 export const covers = (level: number, cost: number) => level >= cost && level > 0;
 

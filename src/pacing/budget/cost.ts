@@ -1,7 +1,7 @@
 // What a call takes from a budget. Where it does not say, or others spend too, the drops between reports tell.
 import { amountOf, type Load } from '../../model/cost.js';
 import type { Report } from '../../model/outcome.js';
-import { covers, SECOND, type Budget, type Mark } from './budget.js';
+import { covers, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 
 /** The calls that the mean is taken over. Rivals come and go, so beside them it is fewer. */
 const [MEMORY, RIVALS_MEMORY] = [48, 8];
@@ -51,12 +51,12 @@ export function watchForRivals(
   answerMs: number,
   now: number,
 ): void {
-  const { flow, spent } = budget;
+  const { flow } = budget;
   // A measured flow is what the others leave us.
   // So is a report from before a refusal, or before the budget was last thought again.
   const outdated = now - answerMs < Math.max(budget.until, budget.search.since);
   if (outdated || flow?.origin || statedCost(budget, load) === undefined) return;
   const slack = flow ? 1 + flow.rate * answerMs : 0;
-  if (remaining + Math.max(0, spent - mark.spent) + slack < mark.left)
+  if (remaining + unseenBy(budget, mark) + slack < mark.left)
     budget.rivalsUntil = now + Math.min(MAX_RIVALS_MS, Math.max(MIN_RIVALS_MS, 3 * budget.windowMs));
 }

@@ -1,7 +1,7 @@
 // A report, with what is known of the call that brought it, and the figures that follow from the two.
 import type { Report, Verdict } from '../../model/outcome.js';
 import { blockedBy } from '../log.js';
-import { LAG_MS, SECOND, type Budget, type Mark } from './budget.js';
+import { LAG_MS, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 
 export interface Evidence {
   report: Report;
@@ -31,8 +31,8 @@ export const rateOfReturn = (budget: Budget, evidence: Evidence) =>
   returned(budget, evidence) / Math.max(1, evidence.sentAt - budget.full.at);
 
 /** If the oldest units come back first: the age of the last that had come back or, with `skip`, of a later one. */
-export const ageOfReturn = ({ log, size, spent }: Budget, { report, mark, sentAt }: Evidence, skip = 0) =>
-  sentAt - blockedBy(log, size - report.remaining + Math.max(0, spent - mark.spent), skip);
+export const ageOfReturn = (budget: Budget, { report, mark, sentAt }: Evidence, skip = 0) =>
+  sentAt - blockedBy(budget.log, budget.size - report.remaining + unseenBy(budget, mark), skip);
 
 /** The fastest flow by which the next call is not covered until Retry-After, which is rounded up. */
 export const rateByRetry = ({ refusal, mark }: Evidence) =>
@@ -43,9 +43,9 @@ export function windowByRetry(budget: Budget, evidence: Evidence, now: number): 
   const { log, size, full } = budget;
   const { refusal, resetAt, mark } = evidence;
   const retryAt = refusal?.retryAfterMs ? now + refusal.retryAfterMs : resetAt;
+  if (!refusal || retryAt === undefined) return 0;
   // One second is the least that Retry-After can say, so it does not show that the first call is still counted.
-  const sinceFull = returned(budget, evidence) <= mark.racing / 2 && refusal?.retryAfterMs !== SECOND;
+  const sinceFull = returned(budget, evidence) <= mark.racing / 2 && refusal.retryAfterMs !== SECOND;
   const spentAt = sinceFull ? full.at : blockedBy(log, size, mark.cost) - LAG_MS;
-  if (!refusal || retryAt === undefined || spentAt === -Infinity) return 0;
-  return Math.floor((retryAt - spentAt) / SECOND) * SECOND;
+  return spentAt === -Infinity ? 0 : Math.floor((retryAt - spentAt) / SECOND) * SECOND;
 }

@@ -40,8 +40,10 @@ export function judgeWindow(budget: Budget, evidence: Evidence, now: number): vo
   if (refusal && now >= budget.rivalsUntil && opensSpent(budget, evidence, now)) slip(budget, now);
   else if (fellShort) windowFailed(budget, evidence, now);
   else if (!refusal && promised !== undefined) windowHeld(budget, evidence);
-  else if (refusal && !timed && !search.failed && windowByRetry(budget, evidence, now) > windowMs)
-    tryWindow(budget, windowByRetry(budget, evidence, now), now);
+  else if (refusal && !timed && !search.failed) {
+    const byRetryMs = windowByRetry(budget, evidence, now);
+    if (byRetryMs > windowMs) tryWindow(budget, byRetryMs, now);
+  }
 }
 
 /** Whether a whole new window has opened with nothing in it, as a weighted one does that rounds against us. */

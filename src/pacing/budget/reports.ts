@@ -3,7 +3,7 @@ import type { Report, Verdict } from '../../model/outcome.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { enter } from '../log.js';
 import type { Call } from '../state.js';
-import { covers, LAG_MS, levelOf, SECOND, type Budget, type Mark } from './budget.js';
+import { covers, LAG_MS, levelOf, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 import { isExact, isSpent, learnCost, watchForRivals } from './cost.js';
 import { isFresh, type Evidence } from './evidence.js';
 import { ceilingOf, judgeFlow, stateFlow } from './flow.js';
@@ -40,7 +40,7 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   learnReturn(budget, { report, mark, refusal, sentAt, resetAt, hintMs, isNewest }, now);
 
   // The report may not have seen the calls sent since, nor those that raced its own.
-  const unseen = Math.max(0, budget.spent - mark.spent);
+  const unseen = unseenBy(budget, mark);
   const rose = isNewest && remaining > budget.said + (sentAt >= budget.resetAt! ? 0 : mark.racing + unseen);
   if (isExact(budget, call, now) && !budget.flow) {
     // Our own count is right in whatever order answers come, so a report raises it only where it proves more.
