@@ -5,23 +5,7 @@ import { jitter } from '../../examples/servers/serve.js';
 import { onFakeTime } from '../support/clock.js';
 import { bucket, flask, nest, stacked, strictlyWeighted, trio } from '../support/dialects.js';
 import { job, network, ok, refuse, simulate, stream } from '../support/network.js';
-
-/** Runs a job at once and by a pool, on several seeds. `shortest` is in seconds. */
-async function expectSpeed({ server, calls, shortest, ratio, refusals = 0, leg = () => jitter }) {
-  for (const workers of [Infinity, 15])
-    for (let seed = 1; seed <= 4; seed++)
-      await onFakeTime(
-        async () => {
-          const net = network(server(), { leg: leg() });
-          const api = net.client();
-          const { errors, seconds } = await job(calls, workers, () => api.get('/items'));
-          expect(errors).toEqual([]);
-          expect(net.refusals()).toBeLessThanOrEqual(refusals);
-          expect(seconds).toBeLessThan(shortest * ratio);
-        },
-        { seed },
-      );
-}
+import { expectSpeed } from '../support/speed.js';
 
 describe('full speed, with no refusal', () => {
   test.each([

@@ -10,7 +10,7 @@ import { fromFormat1, type Format1 } from './pacing-format-1.js';
 import type { PacingRecord } from './pacing-record.js';
 
 /** Raise this when the shape of anything in the hints changes. Those of another revision are learned again. */
-const HINTS_REVISION = 2;
+const HINTS_REVISION = 3;
 /** A store's clock that is this far behind the record's has been set back. */
 const STEP_BACK_MS = 10 * SECOND;
 

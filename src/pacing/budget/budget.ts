@@ -55,9 +55,8 @@ export interface Budget {
   /** A scout has looked for a flow. */
   looked?: boolean;
 
-  // cost.ts: what a call takes.
-  /** What the budget has fallen by over our last so many calls. */
-  drops: { amount: number; calls: number };
+  // cost.ts and drops.ts: what a call takes.
+  drops: Drops;
   /** Until when others are taken to be spending too. */
   rivalsUntil: number;
   /** It says that it counts requests, but counts points. */
@@ -88,6 +87,17 @@ export interface Search {
   trough?: { at: number; lead: number };
   /** The longest that the server has held a unit, and the least that was left, over so much spending. */
   round?: { longestMs: number; least: number; spent: number };
+}
+
+/** What the budget has fallen by over our last so many calls, refused ones aside. */
+export interface Drops {
+  amount: number;
+  calls: number;
+  /** Those of the calls that may have been overtaken, and so may be missing from the amount. */
+  unsure: number;
+  /** The sequence number of the call that last showed a rise, and the lowest report from then on. */
+  since: number;
+  low?: { remaining: number; sentAt: number };
 }
 
 /** For resets that are points in time: bounds on how far the server's clock is ahead of ours. */
@@ -153,7 +163,7 @@ export const createBudget = (id: string, info: RateLimitInfo, now: number): Budg
   windowMs: SECOND,
   full: { at: now, spent: 0 },
   search: { since: 0, back: 0 },
-  drops: { amount: 0, calls: 0 },
+  drops: { amount: 0, calls: 0, unsure: 0, since: 0 },
   rivalsUntil: 0,
 });
 

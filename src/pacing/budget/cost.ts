@@ -2,9 +2,8 @@
 import { amountOf, type Load } from '../../model/cost.js';
 import type { Report } from '../../model/outcome.js';
 import { covers, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
+import { meanDrop } from './drops.js';
 
-/** The calls that the mean is taken over. Rivals come and go, so beside them it is fewer. */
-const [MEMORY, RIVALS_MEMORY] = [48, 8];
 /** Rivals are forgotten after three windows, within these bounds. */
 const [MIN_RIVALS_MS, MAX_RIVALS_MS] = [10 * SECOND, 45 * SECOND];
 
@@ -20,22 +19,11 @@ export const isExact = (budget: Budget, load: Load, now: number) =>
 export function costOf(budget: Budget, load: Load, now: number): number {
   const stated = statedCost(budget, load);
   if (stated === 0 || isExact(budget, load, now)) return stated!;
-  const { drops, flow, size } = budget;
-  const each = drops.calls && drops.amount / drops.calls;
+  const { flow, size } = budget;
+  const each = meanDrop(budget);
   // A bucket that refills loses nothing by a generous reserve. A window does, so beside rivals it errs by one call the other way.
   const expected = flow ? 2 * each : each - (stated ?? 0) / load.count;
   return Math.max(stated ?? 0, load.count * Math.min(expected, size / 2));
-}
-
-/** Takes in the drop from the newest report to this newer one. */
-export function learnCost(budget: Budget, { remaining }: Report, mark: Mark, sentAt: number): void {
-  const { newest, flow, size, drops } = budget;
-  const amount = Math.min(size, newest.remaining + (flow?.rate ?? 0) * (sentAt - newest.sentAt)) - remaining;
-  const calls = mark.sequence - newest.sequence;
-  // A small rise is two answers out of order, and the next drop makes up for it.
-  if (calls <= 0 || (!flow && amount < -size / 4)) return;
-  const kept = (1 - 1 / (sentAt < budget.rivalsUntil ? RIVALS_MEMORY : MEMORY)) ** calls;
-  budget.drops = { amount: Math.max(0, drops.amount * kept + amount), calls: drops.calls * kept + calls };
 }
 
 /** Whether a report says that the budget cannot cover the call. */

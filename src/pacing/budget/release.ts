@@ -1,5 +1,6 @@
 // When a budget lets a call go: because enough is left, because enough is due back, or to find out.
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
+import { blockedBy } from '../log.js';
 import type { Call, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget } from './budget.js';
 import { costOf, isExact, statedCost } from './cost.js';
@@ -66,11 +67,13 @@ export function releaseOf(
 }
 
 function ofFlow(budget: Budget, cost: number, now: number): Release[] {
-  const { flow, size, resetAt, sentAt, windowMs } = budget;
+  const { flow, size, log, resetAt, sentAt, windowMs } = budget;
   const { rate, origin } = flow!;
   // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
   const needed = Math.max(cost, 1e-6) + (origin && size >= RESERVE_FROM * cost ? cost : 0);
-  const refilled: Release = { at: now + Math.max(0, needed - levelOf(budget, now)) / rate, by: 'covered' };
+  const refilledAt = now + Math.max(0, needed - levelOf(budget, now)) / rate;
+  // Calls that are still on their way may all arrive at once, so together they must fit in the bucket.
+  const refilled: Release = { at: Math.max(refilledAt, blockedBy(log, size, cost)), by: 'covered' };
   if (!origin || resetAt === undefined || budget.newest.sequence < budget.sent) return [refilled];
   // It may also be far too low, so a call goes to see once the last call's reset has passed and two units are due.
   return [

@@ -4,7 +4,8 @@ import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { enter } from '../log.js';
 import type { Call } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
-import { isExact, isSpent, learnCost, watchForRivals } from './cost.js';
+import { isExact, isSpent, watchForRivals } from './cost.js';
+import { learnDrop } from './drops.js';
 import { isFresh, type Evidence } from './evidence.js';
 import { ceilingOf, judgeFlow, stateFlow } from './flow.js';
 import { followReset, takeHint } from './hints.js';
@@ -34,10 +35,11 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   readClock(budget, report, sentAt, now);
   const resetAt = resetOf(budget, report, countedAt);
 
-  if (isNewest && !refusal) learnCost(budget, report, mark, sentAt);
-  watchForRivals(budget, report, mark, call, now - sentAt, now);
   const hintMs = suggestedWindow(budget, report, sentAt, now);
-  learnReturn(budget, { report, mark, refusal, sentAt, resetAt, hintMs, isNewest }, now);
+  const evidence = { report, mark, refusal, sentAt, resetAt, hintMs, isNewest };
+  learnDrop(budget, evidence);
+  watchForRivals(budget, report, mark, call, now - sentAt, now);
+  learnReturn(budget, evidence, now);
 
   // The report may not have seen the calls sent since, nor those that raced its own.
   const unseen = unseenBy(budget, mark);
@@ -63,8 +65,9 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
     budget.left += mark.cost;
   }
 
+  // A flow rises all the time, so a higher report does not show that it came after the calls that raced it.
   if (sentAt > budget.newest.sentAt - CONFIRM_MS || resetAt! > now)
-    budget.said = rose ? remaining : Math.min(budget.said, remaining);
+    budget.said = rose ? remaining - (budget.flow ? mark.racing : 0) : Math.min(budget.said, remaining);
   if (rose || (mark.test && !refusal && covers(remaining, mark.cost))) budget.test = undefined;
   if (budget.unmoved !== undefined)
     budget.unmoved =

@@ -10,14 +10,19 @@ const MAX_LOG_LENGTH = 320;
 const [TIGHT_MARGIN_MS, MARGIN_MS, MAX_MARGIN_MS] = [70, 250, 500];
 /** The very first call opens the server's window, and may take this long to get there. */
 const MAX_WAKING_MS = 2.5 * SECOND;
+/** So many first calls may have had to open connections, so their mean does not show that the server is slow. */
+const OPENING_CALLS = 32;
 
 /** Too short a margin draws refusals. Too long a one is lost from each window, but only where answers are slower than it. */
 function marginOf(budget: Budget): number {
-  const { windowMs, flow, answers } = budget;
+  const { windowMs, size, flow, answers, newest } = budget;
   const { meanMs = 0, leastMs = 0 } = answers ?? {};
-  // Among quick answers, a late one was probably held up on its way, as by a stalled process.
-  if (answers && leastMs < TIGHT_MARGIN_MS && meanMs < MARGIN_MS) return SECOND;
-  const pays = meanMs >= 100 && (flow ? flow.origin : hasHeld(budget));
+  // Among quick answers, a late one was probably held up on its way, as by a new connection or a stalled process.
+  const areQuick = leastMs < TIGHT_MARGIN_MS && (meanMs < MARGIN_MS || newest.sequence < OPENING_CALLS);
+  if (answers && areQuick) return SECOND;
+  // A bucket loses nothing by a margin that is well under the time it takes to fill.
+  if (flow && !flow.origin) return Math.min(MAX_MARGIN_MS, Math.max(TIGHT_MARGIN_MS, size / flow.rate / 4));
+  const pays = meanMs >= 100 && (flow || hasHeld(budget));
   // The spread of quick answers may be the network's. That of slow ones is the server's.
   const spreadMs = meanMs < SECOND ? 1.5 * (meanMs - leastMs) : 0;
   return Math.min(

@@ -5,6 +5,7 @@ import { CONCURRENT, REQUESTS } from '../../model/info.js';
 import type { Outcome, Report } from '../../model/outcome.js';
 import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
 import { costOf, isSpent, statedCost } from '../budget/cost.js';
+import { guessDrop } from '../budget/drops.js';
 import { releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
 import { goesAlone, send } from '../budget/sending.js';
@@ -172,9 +173,7 @@ function read(
   }
 
   if (!known) {
-    // What the first report shows as used is the most that its call can have cost. The next one outweighs it.
-    const used = Math.min(budget.size - report.remaining, report.remaining / 2);
-    if (statedCost(budget, call) === undefined) budget.drops = { amount: used / 100, calls: 1 / 100 };
+    if (statedCost(budget, call) === undefined) guessDrop(budget, report, ticket, Boolean(refusal));
     catchUp(budget, report, ticket, scopeOf(state, call.route.name, now), costOf(budget, call, now), now);
     budget.newest.sequence = ticket.sequence;
   }
