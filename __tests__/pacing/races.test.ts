@@ -1,5 +1,5 @@
 // Calls that overtake each other, wait for a connection or stall on their way, on fake time.
-import { ietf, openai, shopify, shopifyGraphql } from '../../examples/servers/apis.js';
+import { github, ietf, openai, shopify, shopifyGraphql } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
 import { jitter } from '../../examples/servers/serve.js';
 import { sleep } from '../support/clock.js';
@@ -94,3 +94,18 @@ simulate('a bucket that fills many times while an answer is awaited runs near it
   const { seconds } = await job(1000, Infinity, () => api.get('/items'));
   expect([net.refusals(), seconds < 10.6 * 1.3]).toEqual([0, true]);
 });
+
+simulate(
+  'a late answer from a route that turns out to share a budget is not taken for a refill',
+  async () => {
+    const server = github({ core: 12, search: 4 }, 5000);
+    let path;
+    const net = network((call, now) => ((path = call.path), server(call, now)), {
+      service: () => (path === '/users/mona' ? 300 : 0),
+    });
+    const api = net.client();
+    await api.get('/search/issues');
+    await job(20, Infinity, (n) => api.get(n ? '/repos/octo/cat' : '/users/mona'));
+    expect(net.refusals()).toBe(0);
+  },
+);

@@ -134,12 +134,7 @@ export function lateMark(
       racing,
       lagging: racing,
     };
-  // We cannot tell what its report has seen, so it may only lower the budget.
-  const mark = spend(budget, cost, now);
-  return {
-    ...mark,
-    left: -Infinity,
-    racing: mark.racing + racing,
-    lagging: mark.racing + racing + budget.size,
-  };
+  // Its report may have missed all that was counted since it left, and more that we do not know of.
+  const missed = racing + spentAfter(budget.log, sentAt);
+  return { ...spend(budget, cost, now), left: -Infinity, racing: missed, lagging: missed + budget.size };
 }
