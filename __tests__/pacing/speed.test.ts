@@ -141,3 +141,19 @@ test.each([Infinity, 20, 10])(
       expect(ours.seconds).toBeLessThan(33 * 1.15);
     }),
 );
+
+test('three clients with no store seldom leave a unit of a window unused', async () => {
+  const times = [];
+  for (let seed = 1; seed <= 30; seed++)
+    await onFakeTime(
+      async () => {
+        const net = network(ietf(45, 3000));
+        const clients = [net.client(), net.client(), net.client()];
+        const jobs = await Promise.all(clients.map((api) => job(75, 10, () => api.get('/items'))));
+        times.push(Math.max(...jobs.map(({ seconds }) => seconds)));
+      },
+      { seed },
+    );
+  // The jobs fill five windows exactly, so one unused unit takes a sixth.
+  expect(times.filter((seconds) => seconds >= 15).length).toBeLessThanOrEqual(3);
+});

@@ -95,6 +95,8 @@ export interface Drops {
   calls: number;
   /** Those of the calls that may have been overtaken, and so may be missing from the amount. */
   unsure: number;
+  /** What it fell by for each call, up to the newest report. */
+  latest?: number;
   /** The sequence number of the call that last showed a rise, and the lowest report from then on. */
   since: number;
   low?: { remaining: number; sentAt: number };

@@ -4,6 +4,8 @@ import type { Report } from '../../model/outcome.js';
 import { covers, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 import { meanDrop } from './drops.js';
 
+/** A call of unstated cost may take as little as this share of the mean. */
+const LEAST_SHARE = 0.75;
 /** Rivals are forgotten after three windows, within these bounds. */
 const [MIN_RIVALS_MS, MAX_RIVALS_MS] = [10 * SECOND, 45 * SECOND];
 
@@ -24,6 +26,13 @@ export function costOf(budget: Budget, load: Load, now: number): number {
   // A bucket that refills loses nothing by a generous reserve. A window does, so beside rivals it errs by one call the other way.
   const expected = flow ? 2 * each : each - (stated ?? 0) / load.count;
   return Math.max(stated ?? 0, load.count * Math.min(expected, size / 2));
+}
+
+/** The least that the budget may fall by. Rivals that took nothing between the last two reports may have stopped. */
+export function leastCostOf(budget: Budget, load: Load, now: number): number {
+  const [stated, cost] = [statedCost(budget, load), costOf(budget, load, now)];
+  if (stated === undefined) return LEAST_SHARE * cost;
+  return Math.max(stated, Math.min(cost, budget.drops.latest ?? cost));
 }
 
 /** Whether a report says that the budget cannot cover the call. */

@@ -44,6 +44,7 @@ export function learnDrop(budget: Budget, { report, mark, refusal, sentAt, isNew
     const calls = mark.sequence - newest.sequence;
     const kept = (1 - 1 / (sentAt < rivalsUntil ? RIVALS_MEMORY : MEMORY)) ** calls;
     const unheard = drops.unsure + calls;
+    drops.latest = drop / Math.max(1, calls);
     drops.amount *= kept;
     drops.calls = (drops.calls - drops.unsure) * kept + unheard;
     drops.unsure = Math.min(unheard - 1, mark.cost ? mark.racing / mark.cost : Infinity);

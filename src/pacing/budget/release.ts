@@ -3,7 +3,7 @@ import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { blockedBy } from '../log.js';
 import type { Call, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget } from './budget.js';
-import { costOf, isExact, statedCost } from './cost.js';
+import { costOf, isExact, leastCostOf } from './cost.js';
 import { SHORT_WINDOW_MS } from './resets.js';
 import { MAX_SCOUTS, scoutsOf } from './scouts.js';
 import { hasHeld, hasSlipped } from './search.js';
@@ -99,8 +99,7 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
 
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
-  const leastCost = statedCost(budget, call) === undefined ? 0.75 * cost : cost;
-  if (covers(said - scouts.length * cost, leastCost)) {
+  if (covers(said - scouts.length * cost, leastCostOf(budget, call, now))) {
     // Our own count may be ahead of the reports, so they get time to catch up. An estimate only goes stale.
     const lagMs = exact ? LAG_MS : 0;
     options.push({
