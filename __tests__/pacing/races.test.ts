@@ -1,5 +1,5 @@
 // Calls that overtake each other, wait for a connection or stall on their way, on fake time.
-import { github, ietf, openai, shopify, shopifyGraphql } from '../../examples/servers/apis.js';
+import { github, ietf, openai, seconds, shopify, shopifyGraphql } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
 import { jitter } from '../../examples/servers/serve.js';
 import { sleep } from '../support/clock.js';
@@ -40,7 +40,7 @@ function pointsWindow(max, windowMs, cost) {
     const { allowed, remaining, resetMs } = count(now, cost);
     return (allowed ? ok : refuse)({
       'ratelimit-policy': `"points";q=${max};qu="points"`,
-      ratelimit: `"points";r=${remaining};t=${Math.ceil(resetMs / 1000)}`,
+      ratelimit: `"points";r=${remaining};t=${seconds(resetMs)}`,
     });
   };
 }
@@ -64,7 +64,7 @@ describe.each([
   ['the process stalls briefly', stalling(60)],
   ['the process stalls for a third of a second', stalling(330)],
 ])('when %s, no call is refused', (_, leg) => {
-  test.each(Object.entries(jobs))('by %s', (_, job) => expectSpeed({ ...job, leg, seeds: 10, ratio: 1.3 }));
+  test.each(Object.entries(jobs))('by %s', (_, spec) => expectSpeed({ ...spec, leg, seeds: 10, ratio: 1.3 }));
 });
 
 simulate('where refusals come back long before any answer, they show what a call costs', async () => {

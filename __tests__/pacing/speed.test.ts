@@ -21,7 +21,9 @@ describe('full speed, with no refusal', () => {
     ["Shopify's bucket, whose answers race", () => shopify(80), 123, 10.75, 1.08],
     ['a bucket that fills in 1.2 s', () => bucket(20, 1200), 400, 22.8, 1.05],
     ['a short job under a bucket that fills in a minute', () => bucket(60, 60_000), 90, 30, 1.1],
-  ])('on %s', (_, server, calls, shortest, ratio) => expectSpeed({ server, calls, shortest, ratio }));
+  ])('on %s', (_, server, calls, shortest, ratio) =>
+    expectSpeed({ server, calls, shortest, ratio, seeds: 6 }),
+  );
 
   /** The first call takes `ms` longer to arrive. */
   const waking = (ms) => () => {
@@ -120,22 +122,23 @@ test('a weighted window that rounds against us, and shuts until it ends, costs t
     refusals: 2,
   }));
 
+/** Three clients of a `kind` share 45 calls in 3 s, and each runs a job. */
+async function rivals(kind, calls, workers) {
+  const net = network(ietf(45, 3000));
+  const clients = [net[kind](), net[kind](), net[kind]()];
+  const jobs = await Promise.all(clients.map((api) => job(calls, workers, () => api.get('/items'))));
+  return {
+    refusals: net.refusals(),
+    lost: jobs.flatMap(({ errors }) => errors),
+    seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
+  };
+}
+
 test.each([Infinity, 20, 10])(
   'three clients with no store, %d calls at a time, draw a twentieth of the 429s of retrying',
   (workers) =>
     onFakeTime(async () => {
-      const run = async (kind) => {
-        const net = network(ietf(45, 3000));
-        const jobs = await Promise.all(
-          [1, 2, 3].map((_, __, ___, api = net[kind]()) => job(180, workers, () => api.get('/items'))),
-        );
-        return {
-          refusals: net.refusals(),
-          lost: jobs.flatMap(({ errors }) => errors),
-          seconds: Math.max(...jobs.map(({ seconds }) => seconds)),
-        };
-      };
-      const [ours, theirs] = [await run('client'), await run('retrying')];
+      const [ours, theirs] = [await rivals('client', 180, workers), await rivals('retrying', 180, workers)];
       expect(ours.lost).toEqual([]);
       expect(ours.refusals).toBeLessThanOrEqual(theirs.refusals / 20);
       expect(ours.seconds).toBeLessThan(33 * 1.15);
@@ -143,17 +146,9 @@ test.each([Infinity, 20, 10])(
 );
 
 test('three clients with no store seldom leave a unit of a window unused', async () => {
-  const times = [];
+  const runs = [];
   for (let seed = 1; seed <= 30; seed++)
-    await onFakeTime(
-      async () => {
-        const net = network(ietf(45, 3000));
-        const clients = [net.client(), net.client(), net.client()];
-        const jobs = await Promise.all(clients.map((api) => job(75, 10, () => api.get('/items'))));
-        times.push(Math.max(...jobs.map(({ seconds }) => seconds)));
-      },
-      { seed },
-    );
+    runs.push(await onFakeTime(() => rivals('client', 75, 10), { seed }));
   // The jobs fill five windows exactly, so one unused unit takes a sixth.
-  expect(times.filter((seconds) => seconds >= 15).length).toBeLessThanOrEqual(3);
+  expect(runs.filter(({ seconds }) => seconds >= 15).length).toBeLessThanOrEqual(3);
 });

@@ -28,9 +28,9 @@ export function costOf(budget: Budget, load: Load, now: number): number {
   return Math.max(stated ?? 0, load.count * Math.min(expected, size / 2));
 }
 
-/** The least that the budget may fall by. Rivals that took nothing between the last two reports may have stopped. */
-export function leastCostOf(budget: Budget, load: Load, now: number): number {
-  const [stated, cost] = [statedCost(budget, load), costOf(budget, load, now)];
+/** The least that an expected `cost` may come to. Rivals that took nothing between the last two reports may have stopped. */
+export function leastCostOf(budget: Budget, load: Load, cost: number): number {
+  const stated = statedCost(budget, load);
   if (stated === undefined) return LEAST_SHARE * cost;
   return Math.max(stated, Math.min(cost, budget.drops.latest ?? cost));
 }

@@ -55,7 +55,7 @@ export function releaseOf(
       ? [{ at: budget.until, by: 'stated' }]
       : budget.flow
         ? ofFlow(budget, cost, now)
-        : ofWindow(budget, call, known, now);
+        : ofWindow(budget, call, cost, known, now);
   if (known.assumed) {
     const testAt = retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS);
     options.push({ at: Math.max(budget.at + ASSUMED_MS, testAt), by: 'test' });
@@ -82,9 +82,14 @@ function ofFlow(budget: Budget, cost: number, now: number): Release[] {
   ];
 }
 
-function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now: number): Release[] {
+function ofWindow(
+  budget: Budget,
+  call: Call,
+  cost: number,
+  { flying, assumed }: Context,
+  now: number,
+): Release[] {
   const { left, said, sentAt } = budget;
-  const cost = costOf(budget, call, now);
   const exact = isExact(budget, call, now);
   // The workers of a pool may each come back with another call.
   const backlogged =
@@ -94,12 +99,12 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
 
   const options: Release[] = [];
-  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, flying, now));
+  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, cost, flying, now));
   else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
   else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
 
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
-  if (covers(said - scouts.length * cost, leastCostOf(budget, call, now))) {
+  if (covers(said - scouts.length * cost, leastCostOf(budget, call, cost))) {
     // Our own count may be ahead of the reports, so they get time to catch up. An estimate only goes stale.
     const lagMs = exact ? LAG_MS : 0;
     options.push({
@@ -110,9 +115,8 @@ function ofWindow(budget: Budget, call: Call, { flying, assumed }: Context, now:
   return options;
 }
 
-function ofEmptyWindow(budget: Budget, call: Call, flying: number, now: number): Release[] {
+function ofEmptyWindow(budget: Budget, call: Call, cost: number, flying: number, now: number): Release[] {
   const { resetAt, newest, search, info, clock, windowMs, said, size } = budget;
-  const cost = costOf(budget, call, now);
   // When our own spending leaves the window far enough for the call, if our count is the whole of it.
   const dueAt = isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;
   const held = hasHeld(budget);

@@ -69,13 +69,9 @@ export function takeReport(budget: Budget, reading: Reading, now: number): void 
   if (sentAt > budget.newest.sentAt - CONFIRM_MS || resetAt! > now)
     budget.said = rose ? remaining - (budget.flow ? mark.racing : 0) : Math.min(budget.said, remaining);
   if (rose || (mark.test && !refusal && covers(remaining, mark.cost))) budget.test = undefined;
-  if (budget.unmoved !== undefined)
-    budget.unmoved =
-      refusal || (isNewest && remaining > budget.newest.remaining + mark.racing)
-        ? undefined
-        : remaining === budget.newest.remaining
-          ? budget.unmoved + 1
-          : 0;
+  if (refusal || (isNewest && remaining > budget.newest.remaining + mark.racing)) budget.unmoved = undefined;
+  else if (budget.unmoved !== undefined)
+    budget.unmoved = remaining === budget.newest.remaining ? budget.unmoved + 1 : 0;
 
   if (isNewest) {
     // Resets are rounded up, so of one window's the earliest is the best.
