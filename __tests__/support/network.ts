@@ -39,7 +39,7 @@ export function network(
       );
       entry.refused = answer.refused;
       if (code === 'hang') await new Promise(() => {});
-      await sleep((answer.refused ? 0 : service()) + leg());
+      await sleep((answer.refused ? 0 : service(entry)) + leg());
       if (code) throw new AxiosError('socket hang up', code, config);
       entry.answeredAt = performance.now();
       const response = { status: answer.status, headers: answer.headers, data: answer.body, config };
@@ -53,6 +53,7 @@ export function network(
 
   return {
     log,
+    bare,
     refusals: () => log.filter(({ refused }) => refused).length,
     mostInFlight: () => log.reduce((most, { beside }) => Math.max(most, beside + 1), 0),
     client(options?) {
