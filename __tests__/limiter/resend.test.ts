@@ -45,7 +45,6 @@ describe('a refused call', () => {
       flag({ resend: false }),
     ],
     ['a final refusal', {}, once(429, {}, { busy: true }), flag({ final: true })],
-    ['a 429 that validateStatus accepts', { validateStatus: () => true }, once(), {}],
     ['a 429 of a stream', { method: 'post', data: Readable.from(['a']) }, once(), {}],
     ['resend: false', {}, once(), { resend: false }],
     ['resend: false on the request', { rateLimit: { resend: false } }, once(), {}],
@@ -100,11 +99,11 @@ describe('a refused call', () => {
     expect([call.value.status, beforeSend.mock.calls.length, used]).toEqual([200, 2, [2, 70]]);
   });
 
-  test('keeps its place, but lets another be the probe', async () => {
+  test('lets other calls go before its own wait is over', async () => {
     const { burst, sent } = harness({}, once());
     for (const url of ['/items/1', '/items/2', '/items/3']) await burst(1, url);
     await tick(5000);
-    expect(sent.map(({ url }) => url.at(-1)).join('')).toBe('1213');
+    expect(sent.map(({ url }) => url.at(-1)).join('')).toBe('1231');
   });
 });
 

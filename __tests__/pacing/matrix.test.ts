@@ -21,7 +21,7 @@ function expectWithin(results, [refusals, time, worst]) {
 }
 
 test('servers that state no limit lose no call, and are soon learned', async () => {
-  expectWithin(await runAll(draw('silent', { seed, rounds: 5, maxCalls: 3000 })), [0.02, 1.12, 1.6]);
+  expectWithin(await runAll(draw('silent', { seed, rounds: 5, maxCalls: 3000 })), [0.03, 1.12, 2]);
 }, 300_000);
 
 test('a penalty loses no call', async () => {

@@ -134,7 +134,8 @@ describe('memory', () => {
     const { api, limiter, burst, sent } = harness({}, ({ url }) =>
       url === '/paused' ? [{ 'retry-after': '3000' }, 429] : [ietf(url === '/empty' ? 0 : 9, 3000, 10)],
     );
-    const visit = (url, stateKey) => api.get(url, { rateLimit: { stateKey }, validateStatus: null });
+    const visit = (url, stateKey) =>
+      api.get(url, { rateLimit: { stateKey, resend: false }, validateStatus: null });
     for (const url of ['/paused', '/empty']) await visit(url, url);
     for (let n = 0; n < 12_000; n++) await visit('/items', `key ${n}`);
     expect(limiter.getState().stateKeys.length).toBeLessThan(8000);

@@ -26,7 +26,7 @@ describe('order', () => {
 
   test('a blocked key holds neither another key nor a slot of maxConcurrent', async () => {
     const { learn, burst, sent } = harness({ maxConcurrent: 1 });
-    await learn({ 'retry-after': '60' }, 429);
+    await learn(ietf(0, 60));
     await burst(5);
     await burst(1, 'https://other.test/');
     expect(sent.at(-1).url).toBe('https://other.test/');

@@ -20,8 +20,8 @@ describe('getState().waiting', () => {
     await burst(3);
     await burst(2, 'https://other.test');
     expect(limiter.getState().waiting).toEqual([
-      { stateKey: HOST, reason: 'paused', count: 1, until: inMs(9000) },
       { stateKey: HOST, reason: 'exhausted', count: 3, until: inMs(30_000) },
+      { stateKey: HOST, reason: 'paused', count: 1, until: inMs(9000) },
       { stateKey: 'other.test', reason: 'pending', count: 1 },
     ]);
   });

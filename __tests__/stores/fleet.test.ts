@@ -167,7 +167,9 @@ function promises(fresh, skewMs) {
   });
 
   test('a pause that one worker was given holds the others, and outlives it', async () => {
-    server = await listen((_, response) => response.writeHead(429, { 'retry-after': 600 }).end());
+    server = await listen((_, response) =>
+      response.writeHead(429, { 'retry-after': 600, 'x-ratelimit-global': 'true' }).end(),
+    );
     const job = { ...fresh(), url: server.url, calls: 1, options: { maxWaitMs: 10_000 } };
     await run([job]);
     const results = await run([job, { ...job, skewMs }]);

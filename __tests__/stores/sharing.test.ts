@@ -39,7 +39,7 @@ test('four cold workers send one probe, and then share what it found', async () 
 test('when one of four gets a global 429, all four pause', async () => {
   const workers = fleet(4);
   for (const { learn } of workers) await learn({});
-  await workers[0].learn({ 'retry-after': '30' }, 429);
+  await workers[0].learn({ 'retry-after': '30', 'x-ratelimit-global': 'true' }, 429);
   for (const { burst } of workers) await burst(2);
   await tick(29_999);
   expect(sentBy(workers)).toEqual([2, 1, 1, 1]);
@@ -108,7 +108,7 @@ describe('while the store hangs', () => {
     await tick(2000);
     expect([a.sent.length, a.errors]).toEqual([3, [expect.any(StoreError)]]);
     await a.sent[1].answer(ietf(1, 598));
-    await a.sent[2].answer({ 'retry-after': '900' }, 429);
+    await a.sent[2].answer({ 'retry-after': '900', 'x-ratelimit-global': 'true' }, 429);
     expect(calls[0].value.status).toBe(200);
 
     a.link.cut = false;

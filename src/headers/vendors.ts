@@ -57,7 +57,8 @@ export const VENDORS: Vendor[] = [
     names: /^x-ratelimit-(limit|remaining|reset)-(requests|.*tokens\w*)$/,
     resetIsFull: /[smh]$/,
     partition: modelOf,
-    refusal: (body) => (body?.error?.code === 'insufficient_quota' ? { final: true } : undefined),
+    refusal: (body) =>
+      body?.error?.code === 'insufficient_quota' ? { final: true, scope: 'key' } : undefined,
   },
   { name: 'Anthropic', names: /^anthropic-/, resetIsFull: /./, partition: modelOf },
   {
@@ -68,7 +69,7 @@ export const VENDORS: Vendor[] = [
     pointsBucket: 'graphql',
     refusal: (body) =>
       typeof body?.message === 'string' && /secondary rate limit|abuse detection/i.test(body.message)
-        ? { global: true, retryAfterMs: 60_000 }
+        ? { scope: 'key', retryAfterMs: 60_000 }
         : undefined,
   },
   {
@@ -80,7 +81,7 @@ export const VENDORS: Vendor[] = [
       body?.global === true ||
       headers['x-ratelimit-global'] === 'true' ||
       headers['x-ratelimit-scope'] === 'global'
-        ? { global: true, retryAfterMs: Number(body?.retry_after) * 1000 }
+        ? { scope: 'key', retryAfterMs: Number(body?.retry_after) * 1000 }
         : undefined,
   },
   {

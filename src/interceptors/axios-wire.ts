@@ -6,7 +6,7 @@ import {
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { Answer, Wire } from '../limiter/wire.js';
-import { refusalError } from '../model/errors.js';
+import { finalUrlOf, mayBeOfRedirect } from './redirects.js';
 import { isOneShot, streamOf, watchUpload } from './streams.js';
 
 export interface AxiosAnswer extends Answer {
@@ -42,19 +42,16 @@ function answerOf(
   response: AxiosResponse & { cached?: boolean },
   error?: AxiosError,
 ): AxiosAnswer {
-  // The http adapter has the first, and xhr the second. The fetch adapter does not tell.
-  const request = response.request as { res?: { responseUrl?: string }; responseURL?: string } | undefined;
   const answer: AxiosAnswer = {
     response,
     error,
-    wanted: !error,
-    asError: () => error ?? refusalError(response),
     stream: streamOf(
       () => response.data,
       (followed) => (response.data = followed),
     ),
     cached: response.cached,
-    finalUrl: request?.res?.responseUrl ?? request?.responseURL,
+    finalUrl: finalUrlOf(response),
+    mayBeOfRedirect: () => mayBeOfRedirect(config, response),
     parse: () => (answer.transforms ??= transform(config, response)),
   };
   return answer;

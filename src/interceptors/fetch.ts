@@ -7,7 +7,6 @@ import { notify } from '../limiter/notices.js';
 import { checkRequestOptions } from '../limiter/settings.js';
 import type { Answer, Wire } from '../limiter/wire.js';
 import { callable, check } from '../model/checks.js';
-import { refusalError } from '../model/errors.js';
 import { checkQuotaKey } from '../quota/pricing.js';
 import { isOneShot, streamOf, watchUpload } from './streams.js';
 import { within } from '../util/timeout.js';
@@ -88,10 +87,9 @@ function answerOf(config: InternalAxiosRequestConfig, raw: Response): FetchAnswe
   const answer: FetchAnswer = {
     raw,
     response,
-    wanted: false,
     finalUrl: url,
     parse: () => parse(raw, response),
-    asError: () => refusalError(response),
+    mayBeOfRedirect: () => redirected,
     stream: streamOf(
       () => raw.body,
       (followed) => {

@@ -3,6 +3,7 @@ import type { Core } from '../limiter/core.js';
 import { exchange } from '../limiter/exchange.js';
 import { unsent } from '../model/errors.js';
 import { axiosWire } from './axios-wire.js';
+import { watchingFetch } from './redirects.js';
 import { deliver } from './response.js';
 
 type Config = InternalAxiosRequestConfig;
@@ -37,9 +38,9 @@ function adapterFor(config: Config, inner: Config['adapter']): AxiosAdapter {
     // axios refuses a request with no URL only for its own adapters, which our wrapper hides. `getUri` has the same check.
     if (config.url == null && !config.baseURL) axios.getUri({ ...config, adapter: inner, params: undefined });
     if (typeof inner === 'function') return inner;
-    // Without the config, the fetch adapter would lose `env.fetch`.
-    const getAdapter: (adapter: Config['adapter'], config: Config) => AxiosAdapter = axios.getAdapter;
-    return getAdapter(inner || axios.defaults.adapter, config);
+    const getAdapter: (adapter: Config['adapter'], config: Pick<Config, 'env'>) => AxiosAdapter =
+      axios.getAdapter;
+    return getAdapter(inner || axios.defaults.adapter, { env: watchingFetch(config.env) });
   } catch (error) {
     throw unsent(error, config);
   }

@@ -1,9 +1,9 @@
 // All that stands between an attempt and the wire: the quota check, the wait, `beforeSend` and the charge.
 import { StoreError, StoreTimeout } from '../model/errors.js';
-import { MAX_BACKOFF_MS, type Hold } from '../pacing/hold.js';
+import { holdFor, MAX_BACKOFF_MS, PAUSED, PENDING, type Hold } from '../pacing/hold.js';
 import type { Entry } from '../quota/ledger.js';
 import { exceeded, isEmptied, retryTime } from '../quota/usage.js';
-import { waitTooLong } from '../scheduling/job.js';
+import { rejection, waitTooLong } from '../scheduling/job.js';
 import { Permit } from '../scheduling/permit.js';
 import { within } from '../util/timeout.js';
 import { cancellable, cancellation, isCancelled } from './cancellation.js';
@@ -37,7 +37,9 @@ export async function clear(request: Request): Promise<void> {
     if (permit.confirmed && !(await onStore(request, permit.confirmed))) {
       giveBack(request);
     } else if (beforeSend && preparedAt === -Infinity) {
-      await core.preparations.run(request, () => runHook(request, () => beforeSend(wire.config)));
+      await core.preparations.run(request, 'beforeSend', () =>
+        runHook(request, () => beforeSend(wire.config)),
+      );
       preparedAt = performance.now();
       if (request.permit && !job.forced) request.permit = scheduler.renew(request.permit);
     } else if (!request.spends.length || (await charge(request, permit))) {
@@ -63,10 +65,9 @@ async function wait(request: Request): Promise<Permit> {
   const { core, job } = request;
   for (let check = job.awaitedQuota === undefined; ;) {
     // A doomed call never queues, and one that is doomed while it waits is recalled.
-    const denied =
-      check && request.spends.length > 0 && (await onStore(request, core.quotas.check(reprice(request))));
-    if (denied) deny(request, denied);
+    if (check && request.spends.length) await checkQuotas(request);
 
+    if (job.mustFollow()) await follow(request);
     partition(request, job.key.vendor);
     const waiter = core.scheduler.wait(job);
     const watch = waiter.gone ? undefined : core.preparations.watch(job);
@@ -85,6 +86,35 @@ async function wait(request: Request): Promise<Permit> {
   }
 }
 
+/** Throws if a quota cannot cover the request, or sets it to wait for the reset. */
+export async function checkQuotas(request: Request): Promise<void> {
+  const denied = await onStore(request, request.core.quotas.check(reprice(request)));
+  if (denied) deny(request, denied);
+}
+
+/** Has a write wait for those before it, and a repeat of a refused GET go to wait with that. */
+async function follow(request: Request): Promise<void> {
+  const { writes, repeats } = request.core;
+  request.job.repeats ??= repeats.awaitedBy(request);
+  if (!writes.holds(request)) return;
+  const reason = writes.isSerial(request) ? PAUSED : PENDING;
+  await announce(request, holdFor(reason, 0));
+  while (writes.holds(request)) await waitAside(request, reason, writes.turn(request));
+  // Its caller gets the refusal instead of this error.
+  if (writes.isOvertaken(request)) throw new Error('A later write has been carried out');
+}
+
+/** Does for a wait outside the queue what the queue does for its own: throws if it is not allowed, and tells `onThrottling`. */
+export async function announce(request: Request, hold: Hold): Promise<void> {
+  const { core, job } = request;
+  const error = rejection(job, hold, core.settings.maxPauseMs, performance.now());
+  if (error) throw error;
+  if (job.untold && hold.reason !== PENDING) await tell(request, hold, true);
+}
+
+export const waitAside = (request: Request, reason: string, work: Promise<void>, until?: number) =>
+  request.job.key.waitOn(reason, bounded(request, work), until);
+
 /** Waits for `work`, within `maxWaitMs`. A limit of 0 rejects throttling, which the queue sees to, and lets a probe's hold pass. */
 function bounded<T>({ job, wire }: Request, work: Promise<T>, done = false): T | Promise<T> {
   const leftMs = job.maxWaitMs && !done ? job.arrivedAt + job.maxWaitMs - performance.now() : Infinity;
@@ -100,10 +130,10 @@ async function tell(
   const event = { delayMs: Math.ceil(delayMs), reason, rateLimitInfo, ...job.context, enforced };
   job.untold = false;
   try {
-    await job.key.waitOn(
-      'onThrottling',
-      runHook(request, () => core.settings.onThrottling?.(event)),
-    );
+    const hook = () => runHook(request, () => core.settings.onThrottling?.(event));
+    // A call that keeps the one slot may have to lend it to a request that its hook makes.
+    if (core.scheduler.admission.keeper === job) await core.preparations.run(request, 'onThrottling', hook);
+    else await job.key.waitOn('onThrottling', hook());
   } finally {
     core.scheduler.admission.hookWaits = !request.vetoed;
   }

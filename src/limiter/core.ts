@@ -5,7 +5,9 @@ import { localAccounts, storedAccounts } from '../sharing/accounts.js';
 import { Overruns } from './overruns.js';
 import { Preparations } from './preparations.js';
 import { Quotas } from './quotas.js';
+import { Repeats } from './repeats.js';
 import type { Settings } from './settings.js';
+import { Writes } from './writes.js';
 
 /** The state of one limiter, which all its instances and fetch functions share. */
 export class Core {
@@ -14,6 +16,8 @@ export class Core {
   readonly scheduler: Scheduler;
   readonly quotas: Quotas;
   readonly overruns = new Overruns();
+  readonly writes = new Writes();
+  readonly repeats = new Repeats();
   readonly preparations: Preparations;
   /** Where each quota's latest call went, which is where `adjustQuota` corrects the declared limits. */
   readonly lastCharged = new QuickLRU<string, { stateKey: string; host: Job['host'] }>({ maxSize: 5000 });

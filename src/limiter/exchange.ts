@@ -1,15 +1,16 @@
 // One call from its arrival to its last answer: admit, send, settle, and after a refusal the same again.
 import { isAxiosError } from 'axios';
-import { StoreError, unsent } from '../model/errors.js';
-import type { Outcome } from '../model/outcome.js';
+import { refusalError, StoreError, unsent } from '../model/errors.js';
+import type { Outcome, Verdict } from '../model/outcome.js';
+import { backoff } from '../pacing/refusals/patience.js';
 import { narrate, routeLabel } from '../scheduling/narration.js';
 import { cancellation, isCancelled } from './cancellation.js';
 import { clear, withdraw } from './clearance.js';
 import type { Core } from './core.js';
 import { notify, type Notices } from './notices.js';
 import { outcomeOf } from './reading.js';
-import { arrive, type Request } from './request.js';
-import { backOffAlone, historyOf, mayResend, noteRefusal } from './resending.js';
+import { arrive, leave, type Request } from './request.js';
+import { backOff, mayResend } from './resending.js';
 import { settle } from './settlement.js';
 import type { Answer, Wire } from './wire.js';
 
@@ -33,12 +34,15 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
     throw unsent(error, wire.config);
   }
 
-  let refused: { answer: A; outcome: Outcome; alone: boolean } | undefined;
+  let refused: { answer: A; refusal: Verdict } | undefined;
   try {
     for (;;) {
       try {
-        if (refused?.alone && !(await backOffAlone(request, refused.outcome.refusal!)))
+        if (refused && !(await backOff(request, refused.refusal))) {
+          core.repeats.release(request);
+          core.scheduler.queue.wake(request.job.key);
           return giveUp(request, refused.answer);
+        }
         await clear(request);
         // Nothing may be awaited from here to the wire, since the http adapter would send a request that is already aborted.
         if (isCancelled(wire)) throw cancellation(wire);
@@ -53,22 +57,20 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
       }
       refused?.answer.stream?.discard();
 
-      const { ticket } = request.permit!;
-      const { answer, outcome, notices } = await attempt(request, wire);
-      const { refusal } = outcome ?? {};
-      if (refusal) noteRefusal(request, ticket);
-      if (!refusal || !mayResend(request, answer, refusal))
-        return { answer, notices, givenUp: refusal?.final };
+      const { answer, refusal, resend, notices } = await attempt(request, wire);
+      if (!refusal || !resend) return { answer, notices, givenUp: refusal?.final };
 
-      if (notices) await notify(core.settings, notices);
+      const notified = notices && notify(core.settings, notices);
+      // A callback may make a request, which would wait for the slot that this call keeps.
+      if (core.scheduler.admission.keeper !== request.job) await notified;
       narrate(
         request.job.key,
         `${routeLabel(request.job.route.name)}: ${answer.response.status} on attempt ${request.attempts}; it will be sent again`,
       );
-      refused = { answer, outcome: outcome!, alone: ticket.blame === 'call' || Boolean(request.redirected) };
+      refused = { answer, refusal };
     }
   } finally {
-    core.scheduler.leave(request.job);
+    leave(request);
   }
 }
 
@@ -76,12 +78,14 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
 async function attempt<A extends Answer>(
   request: Request,
   wire: Wire<A>,
-): Promise<{ answer: A; outcome?: Outcome; notices?: Notices }> {
+): Promise<{ answer: A; refusal?: Verdict; resend?: boolean; notices?: Notices }> {
   const { core, job } = request;
   const { key } = job;
   const sentAt = performance.now();
   const throttling = { waitedMs: Math.round(sentAt - job.arrivedAt), attempts: ++request.attempts };
   key.inFlight++;
+  core.writes.send(request);
+  job.repeats = undefined;
 
   let answer: A;
   try {
@@ -106,13 +110,25 @@ async function attempt<A extends Answer>(
 
   job.arrivedAt += performance.now() - sentAt;
   const outcome = await outcomeOf(answer, core.settings);
-  if (outcome.refusal) {
-    Object.assign(outcome.refusal, historyOf(request));
-    [key.lastRefusal, key.refusedAt] = [answer.asError(), performance.now()];
-  } else {
-    key.accepted++;
-  }
-  return { answer, outcome, notices: await settle(request, answer, outcome) };
+  const { refusal } = outcome;
+  const resend = refusal && mayResend(request, answer, refusal);
+  if (refusal) noteRefusal(request, answer, outcome, refusal);
+  else core.repeats.accept(request, sentAt);
+  if (resend) core.scheduler.keepSlot(job);
+  return { answer, refusal, resend, notices: await settle(request, answer, outcome) };
+}
+
+/** Holds the calls that have to follow a refused one. That comes before it is settled, which lets others go. */
+function noteRefusal(request: Request, answer: Answer, { limits }: Outcome, refusal: Verdict): void {
+  const { core, job } = request;
+  job.key.lastRefusal = refusalError(answer.response);
+  job.key.refusedAt = performance.now();
+  job.ramped = true;
+  core.writes.refuse(request);
+  // An empty budget holds the repeats itself.
+  if (refusal.final || limits.some(({ remaining, quota }) => !remaining && quota !== 0)) return;
+  const waitMs = refusal.retryAfterMs || backoff(0, 1);
+  refusal.repeatsFrom = core.repeats.refuse(request, waitMs, core.settings.maxPauseMs);
 }
 
 function giveUp<A extends Answer>({ job, attempts }: Request, answer: A): Ending<A> {

@@ -14,7 +14,7 @@ interface Holder {
 }
 
 export class Preparations {
-  /** The requests that are inside `beforeSend`. */
+  /** The requests that are inside a hook. */
   readonly #running = new Set<Holder>();
   readonly #scheduler: Scheduler;
 
@@ -23,10 +23,10 @@ export class Preparations {
   }
 
   /** Runs a request's hook. Afterwards its permit may be gone. */
-  async run(holder: Holder, hook: () => unknown): Promise<void> {
+  async run(holder: Holder, name: string, hook: () => unknown): Promise<void> {
     this.#running.add(holder);
     try {
-      await holder.job.key.waitOn('beforeSend', hook());
+      await holder.job.key.waitOn(name, hook());
     } finally {
       this.#running.delete(holder);
     }

@@ -3,6 +3,7 @@ import type { AxiosResponse } from 'axios';
 import { MAX_LIMITS, plainHeaders, readHeaders } from '../headers/parse.js';
 import { readAmount } from '../headers/values.js';
 import { VENDORS } from '../headers/vendors.js';
+import { fail } from '../model/checks.js';
 import { limitInfo } from '../model/info.js';
 import type { Outcome, Refusal, Verdict } from '../model/outcome.js';
 import type { Settings } from './settings.js';
@@ -10,6 +11,8 @@ import type { Answer } from './wire.js';
 
 /** A server that refuses with one of these has not carried the request out. */
 export const REFUSING_STATUSES = [429, 403, 418];
+
+const SCOPES = ['call', 'route', 'key'];
 
 /** Never rejects: a failure in a user's hook goes to `onError`, and the built-in reading stands. */
 export async function outcomeOf(answer: Answer, settings: Settings): Promise<Outcome> {
@@ -43,9 +46,14 @@ export async function outcomeOf(answer: Answer, settings: Settings): Promise<Out
       readAmount(said.retryAfterMs) ?? (seconds ? seconds * 1000 : readAmount(known?.retryAfterMs)),
     resend: typeof said.resend === 'boolean' ? said.resend : undefined,
     final: Boolean(said.final ?? known?.final),
-    global: known?.global,
+    scope: (await attempt(settings, () => scopeIn(said))) ?? known?.scope,
   };
   return outcome;
+}
+
+function scopeIn({ scope }: Refusal): Refusal['scope'] {
+  if (scope == null || SCOPES.includes(scope)) return scope;
+  return fail('the scope that isRateLimited returns', `one of ${SCOPES.join(', ')}`, scope);
 }
 
 function vendorVerdict(response: AxiosResponse): Verdict | undefined {

@@ -23,11 +23,13 @@ export interface Request {
   permit?: Permit;
   charge?: { made: Entry[]; close?: (made?: Entry[], corrected?: Entry[]) => void };
   attempts: number;
-  /** The key's counts when it was last refused, and since when it alone has been. */
-  refused?: { refusals: number; accepted: number };
-  alone?: { since: number; tries: number; refusals: number };
-  /** Its answers come from another key than the one that admits it. */
-  redirected?: boolean;
+  /** How long it has waited by itself after its refusals. */
+  backedOffMs: number;
+  /** Of a GET: its headers as it was made, and the name that it shares with its repeats. */
+  headers?: object;
+  name?: string;
+  /** Where its last answer was recorded, if a redirect led to another key than the one that admits it. */
+  hop?: Pick<Job, 'key' | 'route'>;
   /** One of the user's hooks has rejected it. */
   vetoed?: boolean;
 }
@@ -47,6 +49,7 @@ export function arrive(core: Core, wire: Wire): Request {
 
   const url = targetOf(config);
   const key = scheduler.keys.use(stateKeyOf(config, url, settings));
+  const isSerial = settings.maxConcurrent === 1;
   const job: Job = {
     key,
     host: url.host,
@@ -61,12 +64,22 @@ export function arrive(core: Core, wire: Wire): Request {
     arrivedAt: performance.now(),
     maxWaitMs: own?.maxWaitMs ?? settings.maxWaitMs,
     untold: settings.onThrottling !== undefined,
-    refusals: 0,
+    ramped: scheduler.bursts.add(key),
+    // With one slot the queue keeps the order, as long as no write can pass another.
+    lane: isSerial && method !== 'get' ? 'writes' : undefined,
+    mustFollow: () => core.writes.holds(request) || core.repeats.awaitedBy(request) !== undefined,
     quotaKeys,
   };
-  const request = { core, wire, url, job, cost, spends, attempts: 0 };
+  const headers = method === 'get' && !isSerial ? { ...config.headers } : undefined;
+  const request: Request = { core, wire, url, job, cost, spends, headers, attempts: 0, backedOffMs: 0 };
+  if (!isSerial) core.writes.arrive(request);
   partition(request, key.vendor);
   return request;
+}
+
+export function leave(request: Request): void {
+  request.core.writes.leave(request);
+  request.core.scheduler.leave(request.job);
 }
 
 /** Narrows the request's route to its model or channel, once the vendor is known to have budgets for each. */

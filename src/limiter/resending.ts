@@ -1,77 +1,72 @@
-// Whether a refused call goes again, and when one that is refused while others pass has been tried for long enough.
+// Whether a refused call goes again, and its own wait before it does.
 import type { Verdict } from '../model/outcome.js';
-import { backoff } from '../pacing/limits/pause.js';
-import type { Ticket } from '../pacing/state.js';
+import { holdFor, lookAgainMs, PAUSED } from '../pacing/hold.js';
+import { backoff, BRIEF_MS, waitOf } from '../pacing/refusals/patience.js';
 import { narrate, routeLabel, seconds } from '../scheduling/narration.js';
 import { Alarm } from '../util/alarm.js';
-import { cancellable } from './cancellation.js';
+import { announce, checkQuotas, waitAside } from './clearance.js';
 import { REFUSING_STATUSES } from './reading.js';
 import type { Request } from './request.js';
 import type { Answer } from './wire.js';
 
-const IDEMPOTENT = ['get', 'head', 'options', 'trace', 'put', 'delete'];
-const MIN_TRIES_ALONE = 3;
+const SAFE = ['get', 'head', 'options', 'trace'];
+const IDEMPOTENT = [...SAFE, 'put', 'delete'];
+/** How often a call that has just begun a long wait looks whether others pass. */
+const LOOK_MS = 1000;
 
 /** Whether it is safe and wanted to send the request again. */
-export function mayResend(
-  { core, wire, job }: Request,
-  { response, wanted }: Answer,
-  refusal: Verdict,
-): boolean {
+export function mayResend({ core, wire, job }: Request, answer: Answer, refusal: Verdict): boolean {
   const { rateLimit, method = 'get' } = wire.config;
   const { resend, enableProactiveThrottling } = core.settings;
   if (job.forced || !enableProactiveThrottling || !((rateLimit || undefined)?.resend ?? resend)) return false;
-  if (!wire.replayable || refusal.final || (wanted && response.status >= 400)) return false;
+  if (!wire.replayable || refusal.final) return false;
+  // The server may have carried it out, and refused only the GET that followed its redirect.
+  if (!SAFE.includes(method) && answer.mayBeOfRedirect()) return false;
   return (
-    refusal.resend ??
-    (REFUSING_STATUSES.includes(response.status) || IDEMPOTENT.includes(method.toLowerCase()))
+    refusal.resend ?? (REFUSING_STATUSES.includes(answer.response.status) || IDEMPOTENT.includes(method))
   );
 }
 
-/** What the request's own past says of a new refusal. A refusal of any other call since shows a real limit. */
-export function historyOf({ refused, alone, job: { key } }: Request): Pick<Verdict, 'suspect' | 'alone'> {
-  // While others wait, it takes one of them to pass for the call to stand out.
-  const suspect = refused?.refusals === key.refusals && (key.accepted > refused.accepted || key.active === 1);
-  return { suspect, alone: suspect && alone?.refusals === key.refusals };
+/** Has a refused call sit out its own wait. False if it is to be given up on; it throws if the wait is not allowed. */
+export async function backOff(request: Request, refusal: Verdict): Promise<boolean> {
+  const { core, job } = request;
+  const clock = () => job.key.cell.time(performance.now());
+  const start = clock();
+  const waitMs = patience(request, refusal);
+  if (!waitMs) return waitMs === 0;
+
+  if (request.spends.length) await checkQuotas(request);
+  const hold = holdFor(PAUSED, waitMs, { stated: true });
+  await announce(request, hold);
+  narrate(job.key, `${routeLabel(job.route.name)}: a refused call waits ${seconds(waitMs)}`);
+  for (let leftMs; (leftMs = start + waitMs - clock()) > 0;) {
+    // Others that pass early in a long wait show that it is this call's alone.
+    const isEarly =
+      waitMs - leftMs < Math.min(waitMs, BRIEF_MS) / 2 && request.backedOffMs + waitMs >= BRIEF_MS;
+    await sleepAside(request, leftMs, isEarly ? LOOK_MS : lookAgainMs(leftMs));
+    if (isEarly && patience(request, refusal) === undefined) return false;
+  }
+  request.backedOffMs += waitMs;
+  return !core.writes.isOvertaken(request);
 }
 
-/** Notes a refusal on the request and its key. */
-export function noteRefusal(request: Request, { blame }: Ticket): void {
-  const { job } = request;
-  job.refusals++;
-  if (blame !== 'call') job.key.refusals++;
-  request.refused =
-    blame === 'budget' ? undefined : { refusals: job.key.refusals, accepted: job.key.accepted };
+function patience({ core, wire, job, hop, backedOffMs }: Request, refusal: Verdict): number | undefined {
+  const { key, route } = hop ?? job;
+  const refused = job.refused!;
+  const isLonePost = wire.config.method === 'post' && !core.scheduler.hasCalls(key, route);
+  const plight = { route: route.name, refused, refusal, waitedMs: backedOffMs, isLonePost };
+  const waitMs = waitOf(key.cell.state, plight, key.cell.time(performance.now()));
+  if (!hop || waitMs === undefined) return waitMs;
+  // The key that refused it is not the one that admits it, and so holds it for nothing.
+  return Math.max(waitMs, refusal.retryAfterMs || backoff(refused.at - refused.since, Math.random()));
 }
 
-/**
- * Has a call whose refusal is its own fault back off by itself, since it pauses no one else.
- * False if it is to be given up on. Its time starts again whenever others are refused too.
- */
-export async function backOffAlone(request: Request, { retryAfterMs }: Verdict): Promise<boolean> {
-  const { core, wire, job } = request;
-  const { key } = job;
-  const now = performance.now();
-  if (request.alone?.refusals !== key.refusals)
-    request.alone = { since: now, tries: 0, refusals: key.refusals };
-  const { since } = request.alone;
-  const waitMs = retryAfterMs || backoff(Math.max(now - since, 2000), Math.random());
-  const { giveUpAfterMs, maxPauseMs } = core.settings;
-  if (++request.alone.tries >= MIN_TRIES_ALONE && now - since >= giveUpAfterMs) return false;
-  if (waitMs > maxPauseMs || now + waitMs > job.arrivedAt + job.maxWaitMs) return false;
-
-  narrate(
-    key,
-    `${routeLabel(job.route.name)}: one call is refused while others pass; it waits ${seconds(waitMs)}`,
-  );
+async function sleepAside(request: Request, leftMs: number, stepMs: number): Promise<void> {
   let alarm: Alarm | undefined;
   try {
-    await key.waitOn(
-      'paused',
-      cancellable(wire, new Promise<void>((resolve) => (alarm = new Alarm(resolve).set(waitMs)))),
-    );
+    const rung = new Promise<void>((resolve) => (alarm = new Alarm(resolve).set(Math.min(leftMs, stepMs))));
+    await waitAside(request, PAUSED, rung, performance.now() + leftMs);
   } finally {
     alarm?.clear();
   }
-  return true;
 }

@@ -50,8 +50,10 @@ export async function settle(
     hop ? { status: 302, limits: [], jitter: 0 } : outcome,
     Boolean(stream),
   );
-  if (hop) await overhear(request, hop, outcome!);
+  request.hop = undefined;
+  const settled = hop ? await overhear(request, hop, outcome!) : permit;
   if (written) await written;
+  job.refused = settled.refused ?? job.refused;
   return notices;
 }
 
@@ -128,7 +130,7 @@ async function overhear(
   request: Request,
   hop: { stateKey: string; path: string },
   outcome: Outcome,
-): Promise<void> {
+): Promise<Permit> {
   const { scheduler } = request.core;
   const key = scheduler.keys.use(hop.stateKey);
   const route = key.routeNames.of('get', hop.path);
@@ -144,6 +146,7 @@ async function overhear(
   await permit.confirmed;
   const written = scheduler.settle(permit, { ...outcome, amounts: undefined });
   scheduler.leave(visit);
-  request.redirected = true;
+  request.hop = { key, route };
   await written;
+  return permit;
 }

@@ -1,7 +1,7 @@
 // Where a request goes, and whose budget it spends there.
 import { sha256 } from '@noble/hashes/sha2';
 import { bytesToHex } from '@noble/hashes/utils';
-import type { InternalAxiosRequestConfig } from 'axios';
+import axios, { type InternalAxiosRequestConfig } from 'axios';
 import { string } from '../model/checks.js';
 import type { Settings } from './settings.js';
 import { memo } from '../util/memo.js';
@@ -44,6 +44,23 @@ export function targetOf({ url, baseURL, allowAbsoluteUrls }: Config): Target {
   } catch {
     // The adapter will reject it, with a better message than ours.
     return { origin: '', host: '', login: '', path: '/' };
+  }
+}
+
+/** The whole URL, with its query. It is for telling calls apart, and never for showing. */
+export function addressOf(config: InternalAxiosRequestConfig): string {
+  const { url, baseURL, allowAbsoluteUrls, paramsSerializer } = config;
+  try {
+    return axios.getUri({
+      url,
+      baseURL,
+      allowAbsoluteUrls,
+      paramsSerializer,
+      params: config.params as unknown,
+    });
+  } catch {
+    // The adapter will reject it.
+    return String(url);
   }
 }
 

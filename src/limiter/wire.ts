@@ -14,16 +14,14 @@ export interface Wire<A extends Answer = Answer> {
 
 export interface Answer {
   response: AxiosResponse;
-  /** The caller has said that it handles this status itself. */
-  wanted: boolean;
   /** It came from a cache, and so cost nothing. */
   cached?: boolean;
   /** Where it came from, after any redirects, if the transport tells. */
   finalUrl?: string;
   /** Makes `response.data` the parsed body, if it can be parsed. It never throws. */
   parse(): unknown;
-  /** The answer as an error, to be the cause of one of ours. */
-  asError(): unknown;
+  /** Whether it may be the answer to a GET that a redirect asked for, and not to the request itself. */
+  mayBeOfRedirect(): boolean;
   /** Set if the body is still on its way. */
   stream?: {
     /** Calls back when the body has ended, failed or been destroyed. What it returns says whether anyone has begun to read. */

@@ -110,15 +110,17 @@ export function unsent(error: unknown, config: InternalAxiosRequestConfig): unkn
   return error;
 }
 
-/** A refusal that the transport did not make an error of. */
-export const refusalError = (response: AxiosResponse): AxiosError =>
-  new AxiosError(
-    `Request refused with status code ${response.status}`,
-    AxiosError.ERR_BAD_REQUEST,
-    response.config,
-    undefined,
-    response,
-  );
+/**
+ * A refusal as the cause of other calls' errors. It has nothing of the request that drew it, and since
+ * an answer may quote its request, the headers and the body are there to be read but not logged.
+ */
+export function refusalError({ status, statusText, headers, data }: AxiosResponse<unknown>): AxiosError {
+  const response = { status, statusText } as AxiosResponse;
+  hide(response, 'headers', headers);
+  hide(response, 'data', data);
+  const message = `Request refused with status code ${status}`;
+  return new AxiosError(message, AxiosError.ERR_BAD_REQUEST, undefined, undefined, response);
+}
 
 /** A copy of a config that axios-retry and retry-axios leave alone. */
 export const withoutRetries = (config: InternalAxiosRequestConfig) =>

@@ -7,17 +7,16 @@ export interface Refusal {
   retryAfterMs?: number;
   /** Whether the call may be sent again. Default: after a 429, 403 or 418, or if its method is idempotent. */
   resend?: boolean;
-  /** Waiting will not help, so give up at once. */
+  /** Whom the refusal is about. Default: that is found out from the refusals of other calls. */
+  scope?: 'call' | 'route' | 'key';
+  /** Waiting will not help, so give up at once: on the `scope`, or with none on the call. */
   final?: boolean;
 }
 
 /** All that is known of a refusal. */
 export interface Verdict extends Refusal {
-  /** It applies to every route of the key. */
-  global?: boolean;
-  /** The key's last refusal was of this very call, and was put down to the call alone. */
-  suspect?: boolean;
-  alone?: boolean;
+  /** If the same GET has been refused ever since an earlier call: how many calls the route had sent by then. */
+  repeatsFrom?: number;
 }
 
 /** A limit as one answer reported it. */

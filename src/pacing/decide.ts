@@ -3,15 +3,16 @@ import type { Outcome } from '../model/outcome.js';
 import { longer, type Hold } from './hold.js';
 import { budgets } from './limits/budgets.js';
 import { declared } from './limits/declared.js';
-import { learned } from './limits/learned.js';
-import { pause } from './limits/pause.js';
 import { ramp } from './limits/ramp.js';
 import { slots } from './limits/slots.js';
+import { traffic } from './limits/traffic.js';
+import { controller } from './refusals/controller.js';
+import type { Refused } from './refusals/patience.js';
 import { inFlight, type Call, type KeyState, type Limit, type Rules, type Ticket } from './state.js';
 import { makeRoom } from './upkeep.js';
 
-/** In the order in which they hear of a call's end: a pause needs to know whether a budget explains the refusal. */
-const ALL: Limit[] = [budgets, ramp, learned, slots, pause, declared];
+/** In the order in which they hear of a call's end: the controller needs to know whether a budget explains the refusal. */
+const ALL: Limit[] = [budgets, traffic, controller, ramp, slots, declared];
 const DECLARED: Limit[] = [slots, declared];
 
 /** Calls that leave within this time of each other are one flight. */
@@ -35,7 +36,7 @@ export function reserve(state: KeyState, worker: string, call: Call, rules: Rule
     beside,
     besideOnKey: inFlight(state),
     sequence: 0,
-    probes: undefined,
+    sequenceOnKey: 0,
     marks: [],
     entries: [],
   };
@@ -46,15 +47,18 @@ export function reserve(state: KeyState, worker: string, call: Call, rules: Rule
   return ticket;
 }
 
-/** Takes in how a call ended. With no outcome, it never reached the server. */
+/** Takes in how a call ended. With no outcome, it never reached the server. Of a refusal, it gives the call's record. */
 export function settle(
   state: KeyState,
   ticket: Ticket,
   outcome: Outcome | undefined,
   rules: Rules,
   now: number,
-): void {
-  for (const limit of rules.learns ? ALL : DECLARED) limit.settle(state, ticket, outcome, rules, now);
+): Refused | undefined {
+  let refused: Refused | undefined;
+  for (const limit of rules.learns ? ALL : DECLARED)
+    refused = limit.settle(state, ticket, outcome, rules, now) ?? refused;
+  return refused;
 }
 
 /** Takes a call out of flight, which for a stream is later than its answer. */

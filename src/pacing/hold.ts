@@ -28,10 +28,15 @@ export const REFUSED = 'refused';
 /** Stands for the declared limits where a budget's id goes. */
 export const DECLARED_ID = 'declared';
 
-/** Refusals come back fast, so a call that has been out for this long is taken to be accepted. */
+/** More calls than this at once are a backlog. */
+export const SMALL_BURST = 32;
+/** Refusals come back sooner than this, unless the server is overloaded. */
 export const CONFIRM_MS = 500;
 /** The longest that anything we merely infer goes untested. */
 export const MAX_BACKOFF_MS = 30_000;
+
+/** Timers stand still while the machine sleeps, so a long wait is looked at now and then. */
+export const lookAgainMs = (waitMs: number) => Math.min(waitMs, Math.max(5000, waitMs / 200));
 
 export const pending = (recheckMs = Infinity): Hold => ({ reason: PENDING, delayMs: 0, recheckMs });
 

@@ -3,8 +3,12 @@ import type { Load } from '../model/cost.js';
 import type { DeclaredLimit } from '../model/declared-limit.js';
 import type { Outcome } from '../model/outcome.js';
 import type { Budget, Mark } from './budget/budget.js';
-import type { Hold } from './hold.js';
+import { CONFIRM_MS, MAX_BACKOFF_MS, type Hold } from './hold.js';
+import type { Ramp } from './limits/ramp.js';
+import type { Traffic } from './limits/traffic.js';
 import type { Log } from './log.js';
+import type { Controller } from './refusals/controller.js';
+import type { Refused } from './refusals/patience.js';
 import { budgetIds, type Route, type Routes } from './routes.js';
 
 export interface KeyState {
@@ -14,8 +18,6 @@ export interface KeyState {
   routes: Routes;
   /** What refusals have taught, for the whole key and for each route. */
   scopes: Record<string, Scope>;
-  /** Set from a route's refusal until a call on another shows whether it applies to them all. */
-  doubt?: { since: number; routes: number; probeAt?: number };
   /** What declared limits have counted. */
   logs: (Log & { perMs: number; unit: string })[];
   flights: Flight[];
@@ -26,71 +28,12 @@ export interface KeyState {
 /** The name of the scope that covers every route. */
 export const WHOLE_KEY = '';
 
-/** What is known of the whole key, or of one route. Each part belongs to the file that is named beside it. */
-export interface Scope {
-  /** learned.ts: the calls sent, when one last left or ended, and about how long an answer takes. */
-  sent: number;
-  activeAt: number;
-  answerMs?: number;
-  /** learned.ts: the calls accepted since the last recovery, and when that was, moved up by any time spent idle. */
-  run: { since: number; accepted: number };
-  pace?: Pace;
-  /** ramp.ts: how many calls may be unconfirmed, and how many were `at` a time. It counts only calls sent `since` it began. */
-  ramp?: { size: number; unconfirmed: number; at: number; since: number; opened: boolean };
-  /** pause.ts */
-  pause?: Pause;
-  streak?: Streak;
-  /** blame.ts: when it was last refused with no long Retry-After. */
-  briefAt?: number;
-  /** crowd.ts: how many calls were in flight at its refusals, how unsure that is, in how many pauses, and the last of them. */
-  crowd?: {
-    fewest: number;
-    most: number;
-    blur: number;
-    times: number;
-    sent: number;
-    at: number;
-    told?: boolean;
-  };
+/** What is known of the whole key, or of one route. */
+export interface Scope extends Traffic {
+  controller: Controller;
+  ramp?: Ramp;
   /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
   firstSends?: number[];
-}
-
-/** A rate that refusals have taught. */
-export interface Pace {
-  /** Calls a millisecond at `learnedAt`. It doubles in `riseMs`. */
-  rate: number;
-  learnedAt: number;
-  riseMs: number;
-  /** The calls that were accepted before the first refusal of all. */
-  burst: number;
-  /** When the last call was due. */
-  lastAt: number;
-}
-
-/** From a refusal until a good answer. */
-export interface Streak {
-  /** The first refusal, and the last. */
-  since: number;
-  at: number;
-  /** When the time to giving up started. */
-  from: number;
-  probes: number;
-  givenUp?: boolean;
-}
-
-/** From a refusal until a probe is accepted. */
-export interface Pause {
-  /** The first refusal, and the last. */
-  since: number;
-  at: number;
-  until: number;
-  /** The server named the time. */
-  told?: boolean;
-  /** When the probe left, if it is out. */
-  probeAt?: number;
-  /** The pace at which the scope was refused. */
-  before?: Pace;
 }
 
 /** Calls in flight that left together: from one worker, on one route, at about one time. */
@@ -109,6 +52,13 @@ export interface Call extends Load {
   patienceMs: number;
   /** The calls that wait with it, itself included. */
   backlog: number;
+  /** It is part of a backlog, which has to leave gradually. */
+  ramped?: boolean;
+  /** How long the newest call in its lane that was never refused has waited. Such a call may test a pause. */
+  untriedMs?: number;
+  /** Its host has answered before, under any key, and has stated no limit. */
+  hostIsSilent?: boolean;
+  refused?: Refused;
   /** How long after its reservation it may be sent. */
   slackMs?: number;
 }
@@ -118,15 +68,13 @@ export interface Ticket {
   call: Call;
   worker: string;
   sentAt: number;
-  /** The other calls in flight on its route and on its key, and its place among those sent on its route. */
+  /** The other calls in flight on its route and on its key, and its place among those sent on each. */
   beside: number;
   besideOnKey: number;
   sequence: number;
-  /** The scope whose pause it tests, or `'doubt'`. */
-  probes?: string;
-  /** Once it is settled: its route as the answer has shown it, and what a refusal was put down to. */
+  sequenceOnKey: number;
+  /** Once it is settled: its route as the answer has shown it. */
   answeredRoute?: Route;
-  blame?: 'scope' | 'budget' | 'call';
   marks: Mark[];
   /** Where it stands in each declared limit's log. */
   entries: { perMs: number; unit: string; at: number; calls: number }[];
@@ -150,8 +98,14 @@ export interface Limit {
   hold(state: KeyState, call: Call, rules: Rules, now: number): Hold | undefined;
   /** Counts a call that is leaving. */
   reserve(state: KeyState, ticket: Ticket, rules: Rules, now: number): void;
-  /** Takes in how it ended. With no outcome, it never reached the server. */
-  settle(state: KeyState, ticket: Ticket, outcome: Outcome | undefined, rules: Rules, now: number): void;
+  /** Takes in how it ended. With no outcome, it never reached the server. The controller gives its record of a refusal. */
+  settle(
+    state: KeyState,
+    ticket: Ticket,
+    outcome: Outcome | undefined,
+    rules: Rules,
+    now: number,
+  ): Refused | void;
   /** About how long until the last of these calls can go, if a call is out for `answerMs`. */
   drainMs?(state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number): number;
 }
@@ -159,10 +113,49 @@ export interface Limit {
 export const createState = (): KeyState => ({ budgets: {}, routes: {}, scopes: {}, logs: [], flights: [] });
 
 export const scopeOf = (state: KeyState, name: string, now: number): Scope =>
-  (state.scopes[name] ??= { sent: 0, activeAt: now, run: { since: now, accepted: 0 } });
+  (state.scopes[name] ??= {
+    sent: 0,
+    unserved: 0,
+    activeAt: now,
+    idleMs: 0,
+    controller: {
+      phase: { name: 'open' },
+      witnesses: [],
+      meter: { start: { ms: now, served: 0 } },
+      accepted: 0,
+      proof: 0,
+      pauseMs: 0,
+      repeated: 0,
+    },
+  });
+
+/** Refusals mostly come back fast, so a call that has been out for this long is taken to be accepted. */
+export const confirmMs = ({ refusalMs = 0 }: Scope) =>
+  Math.min(MAX_BACKOFF_MS, Math.max(CONFIRM_MS, 1.5 * refusalMs));
 
 /** The names of the two scopes that a call is in. */
 export const scopeNames = ({ route }: Call) => [WHOLE_KEY, route.name];
+
+/** A call in one of its scopes: its place among the calls sent, and the others in flight when it left. */
+export interface Place {
+  name: string;
+  scope: Scope;
+  controller: Controller;
+  sequence: number;
+  beside: number;
+}
+
+export function placesOf(state: KeyState, ticket: Ticket, now: number): [key: Place, route: Place] {
+  const place = (name: string, sequence: number, beside: number) => {
+    const scope = scopeOf(state, name, now);
+    // A state that has lost its hints counts from 0 again, so a ticket from before that may be ahead of it.
+    return { name, scope, controller: scope.controller, sequence: Math.min(scope.sent, sequence), beside };
+  };
+  return [
+    place(WHOLE_KEY, ticket.sequenceOnKey, ticket.besideOnKey),
+    place(ticket.call.route.name, ticket.sequence, ticket.beside),
+  ];
+}
 
 export const inScope = (name: string, route: Route) => name === WHOLE_KEY || name === route.name;
 
@@ -178,3 +171,6 @@ export function inFlight({ flights }: KeyState, counts: (flight: Flight) => bool
   for (const flight of flights) if (counts(flight)) sum += flight.count;
   return sum;
 }
+
+export const inFlightIn = (state: KeyState, name: string) =>
+  inFlight(state, ({ route }) => inScope(name, route));

@@ -1,5 +1,6 @@
 // Keeps a state small, and says for how long it matters.
 import { levelOf } from './budget/budget.js';
+import { pauseOf } from './refusals/controller.js';
 import { WHOLE_KEY, type KeyState } from './state.js';
 
 /** With a route for each channel or model there can be any number, so only the recent ones are kept. */
@@ -26,7 +27,7 @@ export function dropUnusedBudgets({ budgets, routes }: KeyState): void {
 /** Until when forgetting the key could get a call refused. Anything else is soon learned again. */
 export function bindsUntil({ scopes, logs, budgets }: KeyState, now: number): number {
   return Math.max(
-    ...Object.values(scopes).map(({ pause }) => pause?.until ?? 0),
+    ...Object.values(scopes).map((scope) => pauseOf(scope)?.until ?? scope.controller.streak?.dueAt ?? 0),
     ...logs.map(({ entries, perMs }) => (entries.at(-1)?.[0] ?? -Infinity) + perMs),
     ...Object.values(budgets).map((budget) => {
       const { flow, size, resetAt, until, at, windowMs } = budget;

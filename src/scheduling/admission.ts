@@ -1,6 +1,7 @@
 // Puts a job to all that may hold it: the cells that it is counted in, the soft delay and `maxConcurrent`.
 import QuickLRU from 'quick-lru';
 import type { Amounts } from '../model/cost.js';
+import type { Outcome } from '../model/outcome.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
 import { holdOf } from '../pacing/decide.js';
 import {
@@ -9,6 +10,7 @@ import {
   holdFor,
   longer,
   MAX_BACKOFF_MS,
+  PAUSED,
   PENDING,
   type Hold,
 } from '../pacing/hold.js';
@@ -18,7 +20,7 @@ import { createState, type Call, type Rules } from '../pacing/state.js';
 import { LocalCell, type Cell } from '../sharing/cell.js';
 import { withUnnamedLimits } from '../sharing/pacing-format-1.js';
 import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
-import type { Job } from './job.js';
+import { alone, type Company, type Job } from './job.js';
 import type { Key } from './key.js';
 import { Permit } from './permit.js';
 import { softHold } from './soft-delay.js';
@@ -36,6 +38,8 @@ const ANY_ROUTE: Route = { name: '/', head: '/' };
 export class Admission {
   /** The permits that are out. */
   permits = 0;
+  /** Under `maxConcurrent: 1`, the refused job that keeps the one slot until it ends. */
+  keeper?: Job;
   /** Whether `onThrottling` lets calls wait. Until it is known to, none that it has yet to hear of is held on a guess. */
   hookWaits = false;
   /** Where the limiter's own limits are counted. */
@@ -43,6 +47,8 @@ export class Admission {
   /** A limiter with a store and no name shares its limits by each request's host. */
   #hostCells?: QuickLRU<string, Cell>;
   #named = false;
+  /** Of the hosts that have answered, whether they have never stated a limit. */
+  readonly #silentHosts = new QuickLRU<string, boolean>({ maxSize: 1000 });
   readonly #settings: () => AdmissionSettings;
   readonly #sharing?: Sharing;
   readonly #onChange: () => void;
@@ -68,10 +74,16 @@ export class Admission {
   }
 
   /** `short` has the limits for which calls in other lanes wait: a small call may not slip past a large one. */
-  keyHold(job: Job, backlog: number, short: Map<string, Hold> | undefined, now: number): Hold | undefined {
+  keyHold(job: Job, company: Company, short: Map<string, Hold> | undefined, now: number): Hold | undefined {
     const { rules, throttlingAlgorithm } = this.#settings();
     const { cell } = job.key;
-    const call = this.#callOf(job, backlog, now);
+    const time = cell.time(now);
+    if (job.repeats && time < job.repeats.testAt)
+      return holdFor(PAUSED, job.repeats.until - time, {
+        recheckMs: job.repeats.testAt - time,
+        stated: true,
+      });
+    const call = this.#callOf(job, company, now);
     let hold = longer(
       cell.hold(call, rules.key, now),
       this.hostCell(job.host)?.hold(anyRoute(call), rules.limiter, now),
@@ -81,13 +93,14 @@ export class Admission {
     return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, now) : undefined);
   }
 
-  limiterHold(job: Pick<Job, 'amounts'>, now: number): Hold | undefined {
+  limiterHold(job: Partial<Pick<Job, 'amounts' | 'priority'>>, now: number): Hold | undefined {
     const { rules, maxConcurrent } = this.#settings();
     const hold = rules.limiter.limits.length
       ? this.wholeCell.hold(plainCall(job.amounts), rules.limiter, now)
       : undefined;
+    const kept = this.keeper && job.priority !== Infinity ? 1 : 0;
     // The timer keeps the process alive, which an unread stream that holds a slot may not.
-    return this.permits < maxConcurrent
+    return this.permits + kept < maxConcurrent
       ? hold
       : longer(hold, holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS, local: true }));
   }
@@ -98,15 +111,15 @@ export class Admission {
     const { cell } = job.key;
     const hold = holdOf(
       cell.state,
-      this.#callOf(job, 1, now),
+      this.#callOf(job, alone(job), now),
       { ...rules.key, paced: true, limits: [] },
       cell.time(now),
     );
     return hold?.reason === PENDING ? undefined : (hold ?? softHold(throttlingAlgorithm, job, now));
   }
 
-  take(job: Job, backlog: number, now: number): Permit {
-    const call = this.#callOf(job, backlog, now);
+  take(job: Job, company: Company, now: number): Permit {
+    const call = this.#callOf(job, company, now);
     const claims = this.cellsOf(job.key, job.host).map(([cell, rules]) =>
       Object.assign(cell.reserve(rules.learns ? call : anyRoute(call), rules, now, job.forced), {
         cell,
@@ -147,7 +160,14 @@ export class Admission {
     return this.#hostCells.get(host);
   }
 
-  #callOf({ amounts, route, arrivedAt, maxWaitMs, untold }: Job, backlog: number, now: number): Call {
+  /** Notes an answer from a host. */
+  hear(host: string, { limits }: Outcome): void {
+    const wasSilent = this.#silentHosts.get(host) ?? true;
+    this.#silentHosts.set(host, wasSilent && !limits.length);
+  }
+
+  #callOf(job: Job, { backlog, ramped, untriedAt }: Company, now: number): Call {
+    const { amounts, route, arrivedAt, maxWaitMs, untold, refused } = job;
     return {
       count: 1,
       amounts,
@@ -155,6 +175,10 @@ export class Admission {
       waitedMs: now - arrivedAt,
       patienceMs: untold && !this.hookWaits ? 0 : maxWaitMs,
       backlog,
+      ramped,
+      untriedMs: untriedAt === undefined ? undefined : now - untriedAt,
+      hostIsSilent: this.#silentHosts.get(job.host),
+      refused,
     };
   }
 }

@@ -90,7 +90,7 @@ function waitingOn({ queue }: Scheduler, key: Key, now: number): Waiting[] {
       held?.hold.delayMs ? dateIn(held.at + held.hold.delayMs - now) : undefined,
     );
   }
-  for (const [reason, count] of key.aside ?? []) add(reason, count);
+  for (const { reason, until } of key.aside ?? []) add(reason, 1, until ? dateIn(until - now) : undefined);
   return [...byReason.values()];
 }
 

@@ -11,14 +11,11 @@ export class Key {
   usedAt = 0;
   /** The vendor by which the routes of its waiting calls were named. */
   vendor?: string;
-  /** The server's last refusal, how many it has sent that were not one call's own fault, and when it last sent one. */
+  /** The server's last refusal, and when it came. */
   lastRefusal?: unknown;
-  refusals = 0;
   refusedAt = -Infinity;
-  /** The answers that were no refusal. */
-  accepted = 0;
-  /** How many calls wait outside the queue, by reason. */
-  aside?: Map<string, number>;
+  /** The calls that wait outside the queue: for what, and until when if that is known. */
+  aside?: Set<{ reason: string; until?: number }>;
 
   constructor(
     readonly name: string,
@@ -26,13 +23,13 @@ export class Key {
   ) {}
 
   /** Counts a call as waiting for this reason until `work` settles. */
-  async waitOn<T>(reason: string, work: T | Promise<T>): Promise<T> {
-    const aside = (this.aside ??= new Map<string, number>());
-    aside.set(reason, (aside.get(reason) ?? 0) + 1);
+  async waitOn<T>(reason: string, work: T | Promise<T>, until?: number): Promise<T> {
+    const wait = { reason, until };
+    (this.aside ??= new Set()).add(wait);
     try {
       return await work;
     } finally {
-      aside.set(reason, aside.get(reason)! - 1);
+      this.aside.delete(wait);
     }
   }
 }

@@ -1,17 +1,11 @@
 import TinyQueue from 'tinyqueue';
 import type { Hold } from '../pacing/hold.js';
-
-/** A call's place: higher priority first, then the groups in turn, then first come. */
-export interface Rank {
-  priority: number;
-  /** Each group has one call in each round. */
-  round: number;
-  order: number;
-}
+import type { Job, Rank } from './job.js';
 
 interface Queued extends Rank {
   /** It has left the queue, but may still be in a heap. */
   gone: boolean;
+  job: Job;
 }
 
 export const byRank = (a: Rank, b: Rank) =>
@@ -25,10 +19,19 @@ export class Lane<T extends Queued> {
   readonly untold = new Set<T>();
   /** What its key last held it for, and when. */
   held?: { hold: Hold; at: number };
+  /** Whether its calls are a backlog, as they are from when one of them is until the lane is empty. */
+  ramped = false;
+  /** How many of them were never refused, and when the newest of those arrived. */
+  untried = 0;
+  newestAt = -Infinity;
 
   add(item: T): void {
     this.#heap.push(item);
     this.size++;
+    this.ramped ||= item.job.ramped;
+    if (item.job.refused) return;
+    this.untried++;
+    this.newestAt = Math.max(this.newestAt, item.job.arrivedAt);
   }
 
   first(): T | undefined {
@@ -44,6 +47,7 @@ export class Lane<T extends Queued> {
   remove(item: T): void {
     item.gone = true;
     this.untold.delete(item);
+    if (!item.job.refused) this.untried--;
     if (--this.size * 2 + 64 < this.#heap.length) this.sort();
   }
 

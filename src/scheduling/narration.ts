@@ -4,8 +4,8 @@ import { CONCURRENT } from '../model/info.js';
 import { isMute, type Budget } from '../pacing/budget/budget.js';
 import { hasHeld } from '../pacing/budget/search.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
-import { learnedCap } from '../pacing/refusal/crowd.js';
-import type { Scope } from '../pacing/state.js';
+import { paceOf, pauseOf } from '../pacing/refusals/controller.js';
+import type { Pace } from '../pacing/refusals/meter.js';
 import type { Key } from './key.js';
 
 const debug = createDebug('axios-quota');
@@ -48,18 +48,16 @@ export function narrateLearning(key: Key): void {
     );
   }
   for (const [name, scope] of Object.entries(scopes)) {
-    const { pause, streak } = scope;
-    const why = streak?.givenUp ? 'giving up on its calls; next try in' : 'refused; pausing for';
+    const pause = pauseOf(scope);
+    const why = pause?.name === 'given up' ? 'giving up on its calls; next try in' : 'refused; pausing for';
     narrateNews(
       key,
       `pause ${name}`,
       pause && `${routeLabel(name)}: ${why} ${seconds(pause.until - pause.at)}`,
       pause && String(pause.at),
     );
-    // A rate is only a guess until its probe has been accepted.
-    if (pause) continue;
-    const lesson = describeLesson(scope);
-    narrateNews(key, `lesson ${name}`, lesson && `${routeLabel(name)}: learned ${lesson}`);
+    const pace = paceOf(scope);
+    narrateNews(key, `pace ${name}`, pace && `${routeLabel(name)}: learned ${describePace(pace)}`);
   }
 }
 
@@ -88,7 +86,5 @@ function describeBudget(budget: Budget, now: number): string {
   return `${limit}, ${window}${now < rivalsUntil ? '; it falls faster than we spend' : ''}`;
 }
 
-function describeLesson(scope: Scope): string | undefined {
-  if (learnedCap(scope)) return `a cap of ${scope.crowd!.fewest} calls at once`;
-  return scope.pace && `a rate of ${Number((scope.pace.rate * 1000).toPrecision(3))} calls a second`;
-}
+const describePace = ({ cap, rate }: Pace) =>
+  cap ? `a cap of ${cap} calls at once` : `a rate of ${Number((rate * 1000).toPrecision(3))} calls a second`;

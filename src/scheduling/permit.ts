@@ -1,8 +1,9 @@
 import type { StoreError } from '../model/errors.js';
 import type { Outcome } from '../model/outcome.js';
 import { release, settle } from '../pacing/decide.js';
+import type { Refused } from '../pacing/refusals/patience.js';
 import type { Route } from '../pacing/routes.js';
-import type { Rules, Ticket } from '../pacing/state.js';
+import type { Rules } from '../pacing/state.js';
 import type { Cell, Reservation, Step } from '../sharing/cell.js';
 import type { Job } from './job.js';
 
@@ -15,8 +16,8 @@ export class Permit {
   confirmed?: Promise<boolean>;
   /** Set if the store failed instead. */
   failure?: StoreError;
-  /** Its key's ticket. */
-  readonly ticket: Ticket;
+  /** Once it is settled, and a store has had its say: the job's record, if it was refused. */
+  refused?: Refused;
   #claims: Claim[];
 
   constructor(
@@ -25,7 +26,6 @@ export class Permit {
     claims: Claim[],
   ) {
     this.#claims = claims;
-    this.ticket = claims[0]!.ticket;
     if (claims.every(({ confirmed }) => !confirmed)) return;
     this.confirmed = Promise.all(claims.map(async ({ confirmed }) => confirmed ?? true)).then((agreed) => {
       this.confirmed = undefined;
@@ -42,7 +42,7 @@ export class Permit {
   settle(outcome: Outcome | undefined, route: Route, streaming: boolean): Promise<unknown> | undefined {
     return this.#apply(Boolean(outcome?.refusal), ({ ticket, rules }) => (state, now) => {
       ticket.answeredRoute = route;
-      settle(state, ticket, outcome, rules, now);
+      this.refused = settle(state, ticket, outcome, rules, now) ?? this.refused;
       if (!streaming) release(state, ticket);
     });
   }

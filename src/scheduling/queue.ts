@@ -1,9 +1,10 @@
 import TinyQueue from 'tinyqueue';
-import { PENDING, type Hold } from '../pacing/hold.js';
+import { lookAgainMs, PENDING, type Hold } from '../pacing/hold.js';
+import type { Route } from '../pacing/routes.js';
 import { Alarm } from '../util/alarm.js';
-import type { Job } from './job.js';
+import type { Company, Job, Rank } from './job.js';
 import type { Key } from './key.js';
-import { byRank, Lane, type Rank } from './lane.js';
+import { byRank, Lane } from './lane.js';
 import type { Permit } from './permit.js';
 import { Rounds } from './rounds.js';
 
@@ -30,20 +31,17 @@ interface Line {
 
 /** The decisions that the queue asks for. */
 export interface Judge {
-  /** What holds this job at its key, among `backlog` that wait there. It may throw, to reject the job. */
-  keyHold(job: Job, backlog: number, short: Map<string, Hold>, now: number): Hold | undefined;
+  /** What holds this job at its key. It may throw, to reject the job. */
+  keyHold(job: Job, company: Company, short: Map<string, Hold>, now: number): Hold | undefined;
   /** What holds it at the limiter, and so holds every job. */
   limiterHold(job: Job, now: number): Hold | undefined;
   /** Hears what a key's jobs wait for, or with no key what all do; or that they no longer wait. */
   held(key: Key | undefined, hold: Hold | undefined, job?: Job): void;
   rejection(job: Job, hold: Hold, now: number): Error | undefined;
-  /** Whether the job would go to find out if a pause is over. */
+  /** Whether the job would go to find out if a pause is over, and another may go in its place. */
   wouldProbe(job: Job): boolean;
-  take(job: Job, backlog: number, now: number): Permit;
+  take(job: Job, company: Company, now: number): Permit;
 }
-
-/** Timers stand still while the machine sleeps, so a long wait is looked at now and then. */
-const lookAgainMs = ({ recheckMs }: Hold) => Math.min(recheckMs, Math.max(5000, recheckMs / 200));
 
 /**
  * The waiting jobs. Each waits in a lane of its key, and only the first of a lane is ever looked at,
@@ -130,6 +128,10 @@ export class Queue {
     return [...(this.lines.get(key)?.lanes.values() ?? [])].flatMap((lane) => lane.all());
   }
 
+  hasLane(key: Key, route: Route): boolean {
+    return this.lines.get(key)?.lanes.has(route.name) ?? false;
+  }
+
   charging(quotaKey: string): Waiter[] {
     return [...(this.#byQuota.get(quotaKey) ?? [])];
   }
@@ -160,29 +162,35 @@ export class Queue {
     if (lane.first() !== waiter) return true;
     const line = this.lines.get(job.key)!;
 
+    if (job.mustFollow()) {
+      this.#dismiss(waiter);
+      waiter.resolve('recalled');
+      return true;
+    }
+
     try {
-      const own = this.#judge.keyHold(job, line.size, line.short, now);
+      const own = this.#judge.keyHold(job, companyOf(waiter, line), line.short, now);
       const hold = own ?? this.#judge.limiterHold(job, now);
       const rejection = hold && this.#judge.rejection(job, hold, now);
       if (rejection) throw rejection;
 
       lane.held = own && { hold: own, at: now };
       if (own) {
+        lane.ramped ||= own.reason !== PENDING;
         if (own.id) line.short.set(own.id, own);
-        line.alarm.set(lookAgainMs(own));
+        line.alarm.set(lookAgainMs(own.recheckMs));
         this.#judge.held(job.key, own, job);
         this.#tell(lane, own, now);
       } else if (hold) {
         this.held = { hold, at: now };
-        this.#alarm.set(lookAgainMs(hold));
+        this.#alarm.set(lookAgainMs(hold.recheckMs));
         this.#judge.held(undefined, hold, job);
         this.#list(lane);
         if (hold.reason !== PENDING) for (const lane of this.#untoldLanes) this.#tell(lane, hold, now);
         return waiter.gone;
       } else {
-        const chosen =
-          job.refusals && this.#judge.wouldProbe(job) ? this.#leastRefused(waiter, line, now) : waiter;
-        const permit = this.#judge.take(chosen.job, line.size, now);
+        const chosen = this.#judge.wouldProbe(job) ? this.#probeFor(waiter, line, now) : waiter;
+        const permit = this.#judge.take(chosen.job, companyOf(chosen, line), now);
         this.#dismiss(chosen, true);
         this.#list(lane);
         chosen.resolve(permit);
@@ -194,15 +202,17 @@ export class Queue {
     return true;
   }
 
-  /** Probes rotate, so that one call which is always refused does not speak for the rest. */
-  #leastRefused(first: Waiter, line: Line, now: number): Waiter {
-    const order = (a: Waiter, b: Waiter) => a.job.refusals - b.job.refusals || byRank(a, b);
+  /** The call least like those refused, so that they do not speak for the rest: least refused itself, and from the far end of the queue. */
+  #probeFor(first: Waiter, line: Line, now: number): Waiter {
     const bests = [...line.lanes.values()].map((lane) =>
-      lane.all().reduce((a, b) => (order(b, a) < 0 ? b : a)),
+      lane.all().reduce((a, b) => (byUnlikeness(b, a) < 0 ? b : a)),
     );
-    const mayGo = ({ job }: Waiter) =>
-      !(this.#judge.keyHold(job, line.size, line.short, now) ?? this.#judge.limiterHold(job, now));
-    return bests.sort(order).find(mayGo) ?? first;
+    const mayProbe = (waiter: Waiter) =>
+      this.#judge.wouldProbe(waiter.job) &&
+      !waiter.job.mustFollow() &&
+      !this.#judge.keyHold(waiter.job, companyOf(waiter, line), line.short, now) &&
+      !this.#judge.limiterHold(waiter.job, now);
+    return bests.sort(byUnlikeness).find(mayProbe) ?? first;
   }
 
   /** All in a lane wait at least as long as its first. Each is told so once, or rejected if that is too long for it. */
@@ -247,6 +257,18 @@ export class Queue {
   }
 }
 
-/** Jobs that wait for a call quota stand apart, or they would hold up those that do not. */
-const laneName = ({ route, awaitedQuota }: Job) =>
-  awaitedQuota === undefined ? route.name : `${route.name}\n${awaitedQuota}`;
+/** Jobs that wait for a call quota, or that seem to be at fault themselves, stand apart, or they would hold up the others. */
+function laneName({ route, repeats, refused, lane, awaitedQuota }: Job): string {
+  const name = lane ?? repeats?.lane ?? (refused?.own ? `${route.name} suspects` : route.name);
+  return awaitedQuota === undefined ? name : `${name}\n${awaitedQuota}`;
+}
+
+const companyOf = ({ lane }: Waiter, line: Line): Company => ({
+  backlog: line.size,
+  ramped: lane.ramped,
+  untriedAt: lane.untried ? lane.newestAt : undefined,
+});
+
+const refusals = ({ job }: Waiter) => job.refused?.count ?? 0;
+const byUnlikeness = (a: Waiter, b: Waiter) =>
+  refusals(a) - refusals(b) || (a.priority === b.priority ? b.order - a.order : byRank(a, b));

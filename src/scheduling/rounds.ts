@@ -12,7 +12,11 @@ export class Rounds {
     const group = this.#groups.get(job.group) ?? { last: present - 1, waiting: 0 };
     this.#groups.set(job.group, group);
     group.waiting++;
-    if (job.round < 0) job.round = Math.max(group.last + 1, present);
+    // One that was refused has had its turn already.
+    if (job.round < 0)
+      job.round = job.refused
+        ? Math.min(present, first?.round ?? present)
+        : Math.max(group.last + 1, present);
     group.last = Math.max(group.last, job.round);
   }
 

@@ -1,9 +1,12 @@
 import type { Outcome } from '../model/outcome.js';
 import type { Hold } from '../pacing/hold.js';
-import { WHOLE_KEY } from '../pacing/state.js';
+import { pauseOf } from '../pacing/refusals/controller.js';
+import type { Route } from '../pacing/routes.js';
+import { inFlight, WHOLE_KEY } from '../pacing/state.js';
 import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
 import { Admission, type AdmissionSettings } from './admission.js';
-import { queueFull, rejection, type Job } from './job.js';
+import { Bursts } from './bursts.js';
+import { alone, queueFull, rejection, type Company, type Job } from './job.js';
 import type { Key } from './key.js';
 import { Keys } from './keys.js';
 import { narrateLearning, narrateWait } from './narration.js';
@@ -23,16 +26,20 @@ const FRESH_MS = 20;
 export class Scheduler {
   readonly keys: Keys;
   readonly admission: Admission;
+  readonly bursts = new Bursts();
   readonly quotaWaits = new QuotaWaits((key) => this.queue.wake(key));
   readonly queue: Queue = new Queue({
-    keyHold: (job, backlog, short, now) =>
-      this.quotaWaits.hold(job) ?? this.admission.keyHold(job, backlog, short, now),
+    keyHold: (job, company, short, now) =>
+      this.quotaWaits.hold(job) ?? this.admission.keyHold(job, company, short, now),
     limiterHold: (job, now) => this.admission.limiterHold(job, now),
     held: (key, hold, job) => this.#held(key, hold, job),
     rejection: (job, hold, now) => rejection(job, hold, this.#settings().maxPauseMs, now),
     wouldProbe: ({ key, route }) =>
-      [WHOLE_KEY, route.name].some((name) => key.cell.state.scopes[name]?.pause),
-    take: (job, backlog, now) => this.#take(job, backlog, now),
+      this.#settings().maxConcurrent > 1 &&
+      [WHOLE_KEY, route.name].some(
+        (name) => key.cell.state.scopes[name] && pauseOf(key.cell.state.scopes[name]),
+      ),
+    take: (job, company, now) => this.#take(job, company, now),
   });
   #active = 0;
   #arrivals = 0;
@@ -65,6 +72,10 @@ export class Scheduler {
     this.quotaWaits.end(job);
     job.key.active--;
     this.#active--;
+    if (this.admission.keeper === job) {
+      this.admission.keeper = undefined;
+      this.queue.wake();
+    }
     this.#callProducers();
   }
 
@@ -72,9 +83,9 @@ export class Scheduler {
   admit(job: Job): Permit | undefined {
     const now = performance.now();
     if (job.forced || !(this.queue.hasLine(job.key) || this.#isHeld(job, now)))
-      return this.#take(job, 1, now);
+      return this.#take(job, alone(job), now);
     const { maxQueued } = this.#settings();
-    if (this.queued > maxQueued && !job.refusals) throw queueFull(maxQueued);
+    if (this.queued > maxQueued && !job.refused) throw queueFull(maxQueued);
     return undefined;
   }
 
@@ -95,6 +106,7 @@ export class Scheduler {
   /** Ends a permit. What it returns, if anything, resolves once a store has the news, and never rejects. */
   settle(permit: Permit, outcome: Outcome | undefined, streaming = false): Promise<unknown> | undefined {
     const { key, route } = permit.job;
+    if (outcome?.status) this.admission.hear(permit.job.host, outcome);
     const written = permit.settle(outcome, route, streaming);
     if (!streaming) this.admission.permits--;
     this.#changed(key);
@@ -121,9 +133,24 @@ export class Scheduler {
     if (now - takenAt < FRESH_MS && job.key.refusedAt < takenAt) return permit;
     void permit.settle(undefined, job.route, false);
     this.admission.permits--;
-    const renewed = this.#isHeld(job, now) ? undefined : this.#take(job, 1, now);
+    const renewed = this.#isHeld(job, now) ? undefined : this.#take(job, alone(job), now);
     this.#changed(job.key);
     return renewed;
+  }
+
+  /** Whether any call on a route waits in its lane, or is in flight. */
+  hasCalls(key: Key, route: Route): boolean {
+    return (
+      this.queue.hasLane(key, route) ||
+      inFlight(key.cell.state, (flight) => flight.route.name === route.name) > 0
+    );
+  }
+
+  /** Under `maxConcurrent: 1`, lets nothing overtake a job that is to be sent again. */
+  keepSlot(job: Job): void {
+    if (this.#settings().maxConcurrent > 1) return;
+    job.priority = Infinity;
+    this.admission.keeper ??= job;
   }
 
   /** Puts a waiting job ahead of all others. */
@@ -150,15 +177,18 @@ export class Scheduler {
   }
 
   #isHeld(job: Job, now: number): boolean {
-    return Boolean(
-      this.quotaWaits.hold(job) ??
-      this.admission.keyHold(job, 1, undefined, now) ??
-      this.admission.limiterHold(job, now),
+    return (
+      job.mustFollow() ||
+      Boolean(
+        this.quotaWaits.hold(job) ??
+        this.admission.keyHold(job, alone(job), undefined, now) ??
+        this.admission.limiterHold(job, now),
+      )
     );
   }
 
-  #take(job: Job, backlog: number, now: number): Permit {
-    const permit = this.admission.take(job, backlog, now);
+  #take(job: Job, company: Company, now: number): Permit {
+    const permit = this.admission.take(job, company, now);
     this.quotaWaits.begin(job);
     this.#callProducers();
     return permit;

@@ -2,7 +2,8 @@
 import { scale } from '../model/cost.js';
 import { holdOf } from '../pacing/decide.js';
 import { pending, type Hold } from '../pacing/hold.js';
-import type { Call, KeyState, Rules } from '../pacing/state.js';
+import { pauseOf } from '../pacing/refusals/controller.js';
+import type { Call, KeyState, Rules, Scope } from '../pacing/state.js';
 
 export interface Worker {
   id: string;
@@ -77,6 +78,8 @@ function workerOf({ workers }: SharedState, id: string): Worker {
   return worker;
 }
 
+const pausedUntil = (scope?: Scope) => (scope && pauseOf(scope)?.until) ?? 0;
+
 /** After an outage, what we learned alone counts where it is newer or binds for longer. */
 export function rejoin(stored: SharedState, own: KeyState): void {
   stored.vendor ??= own.vendor;
@@ -84,7 +87,7 @@ export function rejoin(stored: SharedState, own: KeyState): void {
   for (const [id, budget] of Object.entries(own.budgets))
     if (!(stored.budgets[id]! && stored.budgets[id].at >= budget.at)) stored.budgets[id] = budget;
   for (const [name, scope] of Object.entries(own.scopes))
-    if ((scope.pause?.until ?? 0) > (stored.scopes[name]?.pause?.until ?? 0)) stored.scopes[name] = scope;
+    if (pausedUntil(scope) > pausedUntil(stored.scopes[name])) stored.scopes[name] = scope;
   for (const log of own.logs) {
     const twin = stored.logs.find(({ perMs, unit }) => perMs === log.perMs && unit === log.unit);
     if (!twin) stored.logs.push(log);

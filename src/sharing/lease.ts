@@ -1,5 +1,6 @@
 // Reservations that a busy worker takes ahead of need, so that its next calls do not each wait for a write.
 import { reserve } from '../pacing/decide.js';
+import { isOpen } from '../pacing/refusals/controller.js';
 import { scopeNames, type Call, type Rules, type Ticket } from '../pacing/state.js';
 import { hasRoom, type SharedState } from './fleet.js';
 
@@ -34,6 +35,7 @@ export class Lease {
     const [spare] = this.#spares;
     return (
       spare !== undefined &&
+      !call.refused &&
       now - spare.sentAt < LEASE_MS &&
       rules === this.#demand!.rules &&
       isAlike(spare.call, call)
@@ -66,7 +68,7 @@ export class Lease {
     const demand = this.#demand;
     if (!demand || demand.served || now - demand.at >= LEASE_MS / 2 || !isCalm(state, demand.call))
       return drawn;
-    const call = { ...demand.call, slackMs: LEASE_MS };
+    const call = { ...demand.call, refused: undefined, slackMs: LEASE_MS };
     const workers = Math.max(1, state.workers.length);
     const wanted = Math.min(MAX_SPARES, demand.calls - MIN_DEMAND);
     for (
@@ -90,7 +92,6 @@ export class Lease {
 const isAlike = (a: Call, b: Call) =>
   a.route.name === b.route.name && JSON.stringify(a.amounts) === JSON.stringify(b.amounts);
 
-/** After a refusal each call has to be timed by itself. */
-export const isCalm = ({ scopes, doubt }: SharedState, call: Call) =>
-  !doubt &&
-  scopeNames(call).every((name) => !(scopes[name]?.pause ?? scopes[name]?.streak ?? scopes[name]?.pace));
+/** Under a pause or a learned rate, each call has to be timed by itself. */
+export const isCalm = ({ scopes }: SharedState, call: Call) =>
+  scopeNames(call).every((name) => !scopes[name] || isOpen(scopes[name]));

@@ -2,7 +2,7 @@
 import { add } from '../model/cost.js';
 import { limitInfo, type RateLimitInfo } from '../model/info.js';
 import { createBudget, SECOND, type Budget } from '../pacing/budget/budget.js';
-
+import { pauseOf, restorePause } from '../pacing/refusals/controller.js';
 import { createState, scopeOf, type KeyState } from '../pacing/state.js';
 import type { SharedState, Worker } from './fleet.js';
 import { corrupt, parseRecord } from './format.js';
@@ -10,11 +10,11 @@ import { fromFormat1, type Format1 } from './pacing-format-1.js';
 import type { PacingRecord } from './pacing-record.js';
 
 /** Raise this when the shape of anything in the hints changes. Those of another revision are learned again. */
-const HINTS_REVISION = 3;
+const HINTS_REVISION = 4;
 /** A store's clock that is this far behind the record's has been set back. */
 const STEP_BACK_MS = 10 * SECOND;
 
-interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'doubt' | 'warm'> {
+interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'warm'> {
   revision: number;
   budgets: Record<string, Partial<Budget>>;
 }
@@ -26,16 +26,17 @@ export function encodePacing(
   skew = 0,
   hinted = true,
 ): string {
-  const { vendor, scopes, doubt, warm, routes, logs, flights, workers = [] } = state;
-  const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, doubt, warm, budgets: {} };
+  const { vendor, scopes, warm, routes, logs, flights, workers = [] } = state;
+  const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, warm, budgets: {} };
   const record: PacingRecord = {
     version: 2,
     // Coarse, so that a worker that only looks has nothing to write.
     at: Math.floor(now / SECOND) * SECOND,
     skew: Math.round(skew),
-    pauses: Object.entries(scopes).flatMap(([scope, { pause }]) =>
-      pause ? { scope, at: pause.at, until: pause.until } : [],
-    ),
+    pauses: Object.entries(scopes).flatMap(([name, scope]) => {
+      const pause = pauseOf(scope);
+      return pause ? { scope: name, at: pause.at, until: pause.until } : [];
+    }),
     budgets: Object.values(state.budgets).map(({ id, info, left, at, resetAt, until, ...rest }) => {
       hints.budgets[id] = rest;
       return { id, limit: limitInfo(info, info.remaining), left, at, resetAt, until };
@@ -74,10 +75,9 @@ export function decodePacing(
     Object.assign(state, {
       vendor: hints.vendor,
       scopes: hints.scopes,
-      doubt: hints.doubt,
       warm: hints.warm,
     });
-  for (const { scope, at, until } of pauses) scopeOf(state, scope, now).pause ??= { since: at, at, until };
+  for (const { scope, at, until } of pauses) restorePause(scopeOf(state, scope, now), at, until);
   for (const { id, limit, left, at, resetAt, until } of budgets)
     state.budgets[id] = {
       ...((hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at)),

@@ -41,7 +41,7 @@ function shortestMs({ server, max, windowMs, workers }, services, start) {
  */
 export const run = (spec, prepare, trace = undefined) =>
   onFakeTime(async () => {
-    const { calls, workers, demand, max, windowMs, answerMs } = spec;
+    const { calls, workers, demand, max, windowMs, answerMs, routes = 1 } = spec;
     const random = seeded(spec.seed);
     const services = serviceTimes(spec, random);
     const leg = () => 5 + 25 * random();
@@ -51,7 +51,7 @@ export const run = (spec, prepare, trace = undefined) =>
     let [lost, refusals, waitMs] = [0, 0, 0];
 
     async function adapter(config) {
-      const n = Number(config.url.slice('/items/'.length));
+      const n = Number(config.url.split('/')[2]);
       const sentAt = performance.now();
       if (gapMs && n * gapMs > 10_000 + 2 * answerMs) waitMs = Math.max(waitMs, sentAt - n * gapMs);
       await sleep(leg());
@@ -70,7 +70,7 @@ export const run = (spec, prepare, trace = undefined) =>
     prepare(api);
     await drive(calls, workers, async (n) => {
       if (gapMs) await sleep(n * gapMs);
-      await api.get(`/items/${n}`).catch(() => lost++);
+      await api.get(`/items${'s'.repeat(n % routes)}/${n}`).catch(() => lost++);
     });
     const time = performance.now() / shortestMs(spec, services, start);
     return { ...spec, lost, refusals: refusals / calls, time, waitMs };

@@ -69,6 +69,9 @@ export const budgets: Limit = {
       read(state, ids[index]!, counting(report, call, outcome), ticket, outcome, now),
     );
 
+    if (outcome.refusal && spentBy(state, ticket, outcome).length)
+      close(scopeOf(state, call.route.name, now), now);
+
     // Silence means no limit only on a success, from a route that has none or that was being tested.
     const silent = !outcome.refusal && outcome.status! < 300 && marks.every(({ test }) => test);
     if (!ids.length && !silent) return;

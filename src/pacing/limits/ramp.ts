@@ -1,8 +1,12 @@
-// Opens gradually: only so many calls may be unconfirmed at once, and each that is confirmed makes room for more.
+// Lets a backlog out gradually: only so many calls may be unconfirmed at once, and each that is confirmed makes room for more.
 import { isAccepted, type Outcome } from '../../model/outcome.js';
 import { CONFIRM_MS, longer, pending, type Hold } from '../hold.js';
+import { graceOf, paceOf, pauseOf } from '../refusals/controller.js';
+import { WITNESSES } from '../refusals/witnesses.js';
 import {
   budgetsFor,
+  confirmMs,
+  placesOf,
   scopeNames,
   scopeOf,
   WHOLE_KEY,
@@ -13,99 +17,126 @@ import {
   type Scope,
 } from '../state.js';
 
-type Ramp = NonNullable<Scope['ramp']>;
+export interface Ramp {
+  /** `probing`: nothing is known yet, so it holds every call. `narrow`: an answer has come, but no good one. */
+  stage: 'probing' | 'narrow' | 'open';
+  /** How many calls may be unconfirmed, and how many were `at` a time. It counts only calls sent `since` it began. */
+  size: number;
+  unconfirmed: number;
+  at: number;
+  since: number;
+  /** The most calls that have been in flight when one was accepted. */
+  borne: number;
+}
 
-/** The size after the first confirmation, and the largest. */
+/** The size after the first good answer, and the largest before any. */
 const OPENING = 8;
-const MAX_SIZE = 300;
 /** What each confirmed call adds. It is more where the ramp is stopped in time: under a stated budget, or when calls leave evenly. */
 const GROWTH = 0.2;
 const FAST_GROWTH = 1;
 
 export const ramp: Limit = {
-  hold(state, call, rules, now) {
+  hold(state, call, _, now) {
+    if (isPaced(state, call)) return undefined;
     // A lease asks for room for many, but takes its calls one by one.
     const calls = call.slackMs ? 1 : call.count;
     let hold: Hold | undefined;
     for (const name of scopeNames(call)) {
-      const ramp = state.scopes[name]?.ramp;
-      const excess = ramp ? unconfirmed(ramp, now) + calls - ramp.size : 0;
-      if (excess > 1e-6) hold = longer(hold, pending((excess * CONFIRM_MS) / ramp!.size));
+      const scope = state.scopes[name];
+      if (!scope?.ramp || !(call.ramped || (scope.ramp.stage === 'probing' && !call.hostIsSilent))) continue;
+      const excess = unconfirmed(scope, now) + calls - scope.ramp.size;
+      if (excess > 1e-6) hold = longer(hold, pending((excess * confirmMs(scope)) / scope.ramp.size));
     }
     return hold;
   },
 
   reserve(state, { call }, rules, now) {
     for (const name of scopeNames(call)) {
-      const ramp = (scopeOf(state, name, now).ramp ??= {
-        size: firstSize(state, name, rules),
-        unconfirmed: 0,
-        at: now,
-        since: now,
-        opened: false,
-      });
-      const byTime = ramp.unconfirmed - unconfirmed(ramp, now);
-      confirm(ramp, byTime, growthByTime(state, call), now);
+      const scope = scopeOf(state, name, now);
+      const ramp = (scope.ramp ??= firstRamp(state, name, call, rules, now));
+      confirm(ramp, ramp.unconfirmed - unconfirmed(scope, now), growthByTime(state, call, ramp), now);
       ramp.unconfirmed++;
+      // When a pace ends, the backlog goes on from what was in flight under it.
+      if (isPaced(state, call) || pauseOf(scope)) ramp.size = ramp.unconfirmed;
     }
   },
 
-  settle(state, { call, sentAt }, outcome, _, now) {
-    for (const name of scopeNames(call)) {
-      const ramp = state.scopes[name]?.ramp;
+  settle(state, ticket, outcome, _, now) {
+    const { call, sentAt } = ticket;
+    for (const { scope, beside } of placesOf(state, ticket, now)) {
+      const { ramp } = scope;
       if (!ramp || sentAt < ramp.since) continue;
-      const byTime = ramp.unconfirmed - unconfirmed(ramp, now);
-      const byAnswer = Math.max(0, 1 - (now - sentAt) / CONFIRM_MS);
-      const good = outcome && (isAccepted(outcome) || outcome.limits.length > 0);
-      confirm(ramp, byTime, good ? growthByTime(state, call) : 0, now);
-      confirm(ramp, byAnswer, good ? growthFor(state, call) : 0, now);
-      if (good && !outcome.refusal) open(ramp, outcome);
-      // A bare 503 may be a gateway's way of refusing.
-      if (outcome?.status === 503 && !good) ramp.size = Math.max(1, ramp.size / 2);
+      const good = outcome && !outcome.refusal && (isAccepted(outcome) || outcome.limits.length > 0);
+      // A refusal makes no room, so that a backlog does not refill while its witnesses come in.
+      const byAnswer = outcome?.refusal ? 0 : Math.max(0, 1 - (now - sentAt) / confirmMs(scope));
+      confirm(
+        ramp,
+        ramp.unconfirmed - unconfirmed(scope, now),
+        good ? growthByTime(state, call, ramp) : 0,
+        now,
+      );
+      confirm(ramp, byAnswer, good ? growthFor(state, call, ramp) : 0, now);
+      // After a grace, the backlog sends just enough calls to bring the other witnesses.
+      if (outcome?.refusal && call.ramped && graceOf(scope)) ramp.size = WITNESSES - 1;
+      if (outcome?.status) open(ramp, outcome);
+      if (good && !call.ramped) ramp.borne = Math.max(ramp.borne, beside + 1);
     }
   },
 };
 
-/** Starts a scope's ramp again, as wide as a steady `rate` needs. */
-export function restart(scope: Scope, now: number, rate = 0): void {
-  const size = Math.min(MAX_SIZE, Math.max(OPENING, 1.5 * rate * CONFIRM_MS));
-  scope.ramp = { size, unconfirmed: 0, at: now, since: now, opened: true };
-}
-
 /** Has a scope's next call go alone. */
 export function close(scope: Scope, now: number): void {
-  scope.ramp = { size: 1, unconfirmed: 0, at: now, since: now, opened: false };
+  scope.ramp = createRamp('probing', 1, now);
 }
 
-/** The first good answer opens a ramp, unless it says that nothing is left. */
-function open(ramp: Ramp, { limits }: Outcome): void {
-  if (!ramp.opened && limits.every(({ remaining }) => remaining))
-    [ramp.size, ramp.opened] = [Math.max(ramp.size, OPENING), true];
+const createRamp = (stage: Ramp['stage'], size: number, now: number): Ramp => ({
+  stage,
+  size,
+  unconfirmed: 0,
+  at: now,
+  since: now,
+  borne: 0,
+});
+
+/** A new key is probed, unless its host is known to state no limit. So is a new route, where it may have a budget of its own. */
+function firstRamp(state: KeyState, name: string, call: Call, { coldStartBurst }: Rules, now: number): Ramp {
+  const isUnknown =
+    name === WHOLE_KEY ? !call.hostIsSilent : !state.routes[name] && Object.keys(state.budgets).length > 0;
+  return isUnknown
+    ? createRamp('probing', coldStartBurst, now)
+    : createRamp('open', Math.max(OPENING, coldStartBurst), now);
 }
 
-/** A new route may have a smaller budget of its own, on a server that has any. */
-const firstSize = (state: KeyState, name: string, { coldStartBurst }: Rules) =>
-  name === WHOLE_KEY || (!state.routes[name] && Object.keys(state.budgets).length)
-    ? coldStartBurst
-    : Math.max(OPENING, coldStartBurst);
+/** The first answer opens a ramp, unless it is a refusal or says that nothing is left. */
+function open(ramp: Ramp, { refusal, limits }: Outcome): void {
+  if (ramp.stage === 'open' || limits.some(({ remaining }) => !remaining)) return;
+  ramp.stage = refusal ? 'narrow' : 'open';
+  if (!refusal) ramp.size = Math.max(ramp.size, OPENING);
+}
 
-const growthFor = (state: KeyState, { route }: Call) =>
-  budgetsFor(state, route).length ? FAST_GROWTH : GROWTH;
+const isPaced = ({ scopes }: KeyState, call: Call) =>
+  scopeNames(call).some((name) => scopes[name] && paceOf(scopes[name]));
 
-/** Only slow answers leave it to time to send calls evenly. */
-const growthByTime = (state: KeyState, call: Call) =>
-  state.scopes[WHOLE_KEY]!.answerMs! < CONFIRM_MS / 2 ? growthFor(state, call) : FAST_GROWTH;
+const growthFor = (state: KeyState, { route }: Call, { size, borne }: Ramp) =>
+  size < Math.max(OPENING, borne) || budgetsFor(state, route).length ? FAST_GROWTH : GROWTH;
 
-/** Time confirms a full ramp in `CONFIRM_MS`. It does so evenly, so that slow answers bring no bursts. */
-const unconfirmed = ({ size, unconfirmed, at }: Ramp, now: number) =>
-  Math.max(0, unconfirmed - (size * Math.max(0, now - at)) / CONFIRM_MS);
+/** Slow answers spread the sends out, so the ramp can grow faster. Refusals may be as slow, so at first it only opens. */
+function growthByTime(state: KeyState, call: Call, ramp: Ramp): number {
+  const { answerMs, controller } = state.scopes[WHOLE_KEY]!;
+  const isTrusted = controller.accepted > OPENING || budgetsFor(state, call.route).length > 0;
+  if (answerMs !== undefined && answerMs < CONFIRM_MS / 2) return growthFor(state, call, ramp);
+  return isTrusted || ramp.size < OPENING ? FAST_GROWTH : 0;
+}
+
+/** A call that is not refused in time is taken to be accepted. Time confirms a full ramp evenly, so slow answers bring no bursts. */
+function unconfirmed(scope: Scope, now: number): number {
+  const { size, unconfirmed, at } = scope.ramp!;
+  return Math.max(0, unconfirmed - (size * Math.max(0, now - at)) / confirmMs(scope));
+}
 
 function confirm(ramp: Ramp, calls: number, growth: number, now: number): void {
   // A ramp that is not used has shown nothing, and so does not grow.
-  if (growth && calls && ramp.unconfirmed >= ramp.size / 2) {
-    const grown = ramp.size + growth * calls;
-    ramp.size = Math.max(ramp.size, Math.min(MAX_SIZE, grown));
-  }
+  if (ramp.unconfirmed >= ramp.size / 2) ramp.size += growth * calls;
   ramp.unconfirmed = Math.max(0, ramp.unconfirmed - calls);
   ramp.at = now;
 }

@@ -16,7 +16,8 @@ import {
   type Limit,
   type Rules,
 } from '../state.js';
-import { learnedCap } from '../refusal/crowd.js';
+import { paceOf } from '../refusals/controller.js';
+import { riseOf } from '../refusals/meter.js';
 
 /** A call that has been out for this long, and for many times the usual, may be hung. It no longer counts against a server's cap. */
 const HUNG_MS = 45_000;
@@ -56,7 +57,8 @@ function capsOn(state: KeyState, call: Call, rules: Rules, now: number): Cap[] {
   const known = vendorNamed(state.vendor)?.maxConcurrent;
   if (known) caps.push({ max: known, counts: live });
   for (const name of scopeNames(call)) {
-    const max = state.scopes[name] && learnedCap(state.scopes[name]);
+    const pace = state.scopes[name] && paceOf(state.scopes[name]);
+    const max = pace?.cap && Math.floor(pace.cap * riseOf(pace, now));
     if (max) caps.push({ max, counts: (flight) => live(flight) && inScope(name, flight.route) });
   }
   for (const budget of budgetsFor(state, call.route)) {

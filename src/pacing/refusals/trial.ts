@@ -1,0 +1,25 @@
+// Gives a fair try to a call that seems to be at fault itself. A pool that is a little larger than a cap on
+// calls in flight takes each free slot at once, so the same few calls would be refused while others pass.
+import { pending, type Hold } from '../hold.js';
+import { inFlightIn, scopeNames, WHOLE_KEY, type Call, type KeyState, type Place } from '../state.js';
+import { LATER_WAIT_MS } from './patience.js';
+
+/** Head starts may hold the other calls for this share of the time. */
+const HELD_SHARE = 0.05;
+
+/** A suspect waits for a while until fewer calls are in flight than at its refusal, and then has a head start of a round trip. */
+export function trialHold(state: KeyState, call: Call, now: number): Hold | undefined {
+  const { refused, route } = call;
+  const scope = state.scopes[route.name];
+  if (!refused?.own) {
+    const leftMs = (scope?.controller.trialAt ?? -Infinity) + (scope?.refusalMs ?? 0) - now;
+    return leftMs > 0 ? pending(leftMs) : undefined;
+  }
+  const leftMs = refused.at + LATER_WAIT_MS + 2 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0) - now;
+  const isFull = (name: string, index: number) =>
+    inFlightIn(state, name) >= Math.max(1, refused.beside[index]!);
+  return leftMs > 0 && scopeNames(call).some(isFull) ? pending(leftMs) : undefined;
+}
+
+export const startsTrial = ({ scope, controller }: Place, { refused }: Call, now: number) =>
+  Boolean(refused?.own) && now - (controller.trialAt ?? -Infinity) > (scope.refusalMs ?? 0) / HELD_SHARE;
