@@ -31,6 +31,8 @@ async function row(part: string, client: string, specs, prepare) {
 const [alone, beside] = [[], []];
 for (const part of Object.keys(PARTS))
   alone.push(await row(part, 'axios-quota', draw(part, { seed, rounds }), attachRateLimit));
+const spread = draw('silent', { seed, rounds }).map((spec) => ({ ...spec, routes: 5 }));
+alone.push(await row('silent, over 5 routes', 'axios-quota', spread, attachRateLimit));
 table('The whole matrix', alone);
 
 for (const part of Object.keys(PARTS)) {

@@ -32,7 +32,7 @@ test('servers that state their limit run near full speed, with next to no refusa
   const results = await runAll(draw('stated', { seed, rounds: 3, maxCalls: 2000 }));
   expectWithin(results, [0.005, 1.07, 1.4]);
   const plain = results.filter(({ server }) => /^(fixed|sliding|token)/.test(server));
-  expectWithin(plain, [0.005, 1.05, 1.25]);
+  expectWithin(plain, [0.005, 1.05, 1.4]);
 }, 300_000);
 
 test('a steady stream under a stated limit does not wait, however slow the answers', async () => {

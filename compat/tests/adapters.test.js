@@ -22,6 +22,14 @@ for (const adapter of ['http', 'fetch']) {
       assert.deepEqual([server.statuses(), bodies], [Array(10).fill(200), Array(10).fill({ ok: true })]);
     },
   );
+
+  test(`${adapter} adapter: a POST whose redirect is refused is carried out once`, { skip }, async (t) => {
+    const server = await serve(t, { statuses: [303, 429], headers: { location: '/receipt' } });
+    const api = axios.create({ baseURL: server.url, adapter });
+    attachRateLimit(api);
+    await assert.rejects(api.post('/orders'), ({ response }) => response.status === 429);
+    assert.deepEqual(server.statuses(), [303, 429]);
+  });
 }
 
 test('@nestjs/axios is paced, and unsubscribing takes a request out of the queue', async (t) => {

@@ -17,7 +17,10 @@ export interface RateLimitOptions {
    * fire; declared quotas and limits still hold. Default `true`.
    */
   enableProactiveThrottling?: boolean;
-  /** Whether a call that the server refuses for its rate is sent again, where that is safe. Default `true`. */
+  /**
+   * Whether a call that the server refuses for its rate is sent again, whatever `validateStatus` says.
+   * Default `true`. Set it to `false` for a server that carries a call out and then answers 429.
+   */
   resend?: boolean;
   /** Calls are given up on once the server has done nothing but refuse them for this long. Default 180,000. */
   giveUpAfterMs?: number;
@@ -90,7 +93,8 @@ export interface RateLimitOptions {
   /** The most requests that may wait; the next is rejected. Default 250,000. */
   maxQueued?: number;
   /**
-   * Spots a refusal that is not a 429, such as a 200 with an error code in its body. It may be async.
+   * Spots a refusal that is not a 429, such as a 200 with an error code in its body, or says whom
+   * one is about. It may be async.
    *
    * @example
    * isRateLimited: (response) => response.data?.errcode === 45011 && { retryAfterMs: 60_000 }

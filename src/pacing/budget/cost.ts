@@ -1,7 +1,9 @@
 // What a call takes from a budget. Where it does not say, or others spend too, the drops between reports tell.
 import { amountOf, type Load } from '../../model/cost.js';
-import type { Report } from '../../model/outcome.js';
-import { covers, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
+import { CONCURRENT } from '../../model/info.js';
+import type { Outcome, Report } from '../../model/outcome.js';
+import type { KeyState, Ticket } from '../state.js';
+import { covers, idOf, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 import { meanDrop } from './drops.js';
 
 /** A call of unstated cost may take as little as this share of the mean. */
@@ -57,3 +59,10 @@ export function watchForRivals(
   if (remaining + unseenBy(budget, mark) + slack < mark.left)
     budget.rivalsUntil = now + Math.min(MAX_RIVALS_MS, Math.max(MIN_RIVALS_MS, 3 * budget.windowMs));
 }
+
+/** The budgets that a refusal shows to be empty, and that so explain it. */
+export const spentBy = (state: KeyState, { call, answeredRoute = call.route }: Ticket, { limits }: Outcome) =>
+  limits.flatMap((report) => {
+    const budget = state.budgets[idOf(report, answeredRoute.partition)];
+    return budget && report.quotaUnit !== CONCURRENT && isSpent(budget, report, call) ? budget : [];
+  });

@@ -4,7 +4,7 @@ import { amountOf, sum } from '../../model/cost.js';
 import { CONCURRENT, REQUESTS } from '../../model/info.js';
 import type { Outcome, Report } from '../../model/outcome.js';
 import { covers, createBudget, idOf, isMute, levelOf, project, type Budget } from '../budget/budget.js';
-import { costOf, isSpent, statedCost } from '../budget/cost.js';
+import { costOf, spentBy, statedCost } from '../budget/cost.js';
 import { guessDrop } from '../budget/drops.js';
 import { releaseOf, type Context } from '../budget/release.js';
 import { takeReport } from '../budget/reports.js';
@@ -97,13 +97,6 @@ export const budgets: Limit = {
       }),
     ),
 };
-
-/** The budgets that a refusal shows to be empty, and that so explain it. */
-export const spentBy = (state: KeyState, { call, answeredRoute = call.route }: Ticket, { limits }: Outcome) =>
-  limits.flatMap((report) => {
-    const budget = state.budgets[idOf(report, answeredRoute.partition)];
-    return budget && report.quotaUnit !== CONCURRENT && isSpent(budget, report, call) ? budget : [];
-  });
 
 const ratesFor = (state: KeyState, { route }: Call) =>
   budgetsFor(state, route).filter((budget) => budget.info.quotaUnit !== CONCURRENT);

@@ -1,5 +1,6 @@
 // What refusals do to a scope, which is the whole key or one route. docs/architecture.md has the state diagram.
 import { isAccepted, type Outcome, type Verdict } from '../../model/outcome.js';
+import { spentBy } from '../budget/cost.js';
 import {
   holdFor,
   longer,
@@ -10,7 +11,6 @@ import {
   SMALL_BURST,
   type Hold,
 } from '../hold.js';
-import { spentBy } from '../limits/budgets.js';
 import {
   budgetsFor,
   confirmMs,
