@@ -73,6 +73,8 @@ export interface Ticket {
   besideOnKey: number;
   sequence: number;
   sequenceOnKey: number;
+  /** If it could be a witness: its place among those that could, on each. */
+  heard?: { key: number; route: number };
   /** Once it is settled: its route as the answer has shown it. */
   answeredRoute?: Route;
   marks: Mark[];
@@ -125,7 +127,7 @@ export const scopeOf = (state: KeyState, name: string, now: number): Scope =>
       accepted: 0,
       proof: 0,
       pauseMs: 0,
-      repeated: 0,
+      heard: 0,
     },
   });
 

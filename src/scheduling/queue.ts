@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
 import { lookAgainMs, PENDING, type Hold } from '../pacing/hold.js';
+import { isSuspect } from '../pacing/refusals/trial.js';
 import type { Route } from '../pacing/routes.js';
 import { Alarm } from '../util/alarm.js';
 import type { Company, Job, Rank } from './job.js';
@@ -259,7 +260,7 @@ export class Queue {
 
 /** Jobs that wait for a call quota, or that seem to be at fault themselves, stand apart, or they would hold up the others. */
 function laneName({ route, repeats, refused, lane, awaitedQuota }: Job): string {
-  const name = lane ?? repeats?.lane ?? (refused?.own ? `${route.name} suspects` : route.name);
+  const name = lane ?? repeats?.lane ?? (isSuspect(refused) ? `${route.name} suspects` : route.name);
   return awaitedQuota === undefined ? name : `${name}\n${awaitedQuota}`;
 }
 

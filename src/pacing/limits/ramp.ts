@@ -2,6 +2,7 @@
 import { isAccepted, type Outcome } from '../../model/outcome.js';
 import { CONFIRM_MS, longer, pending, type Hold } from '../hold.js';
 import { graceOf, paceOf, pauseOf } from '../refusals/controller.js';
+import { isUnexplained } from '../refusals/patience.js';
 import { WITNESSES } from '../refusals/witnesses.js';
 import {
   budgetsFor,
@@ -34,10 +35,13 @@ const OPENING = 8;
 /** What each confirmed call adds. It is more where the ramp is stopped in time: under a stated budget, or when calls leave evenly. */
 const GROWTH = 0.2;
 const FAST_GROWTH = 1;
+/** A backlog that grows past this is not a pool's. */
+const STREAM_BACKLOG = 128;
 
+/** A call whose refusal no limit explains goes by its own back-off, and is left out. */
 export const ramp: Limit = {
   hold(state, call, _, now) {
-    if (isPaced(state, call)) return undefined;
+    if (isControlled(state, call) || isUnexplained(call.refused)) return undefined;
     // A lease asks for room for many, but takes its calls one by one.
     const calls = call.slackMs ? 1 : call.count;
     let hold: Hold | undefined;
@@ -55,9 +59,9 @@ export const ramp: Limit = {
       const scope = scopeOf(state, name, now);
       const ramp = (scope.ramp ??= firstRamp(state, name, call, rules, now));
       confirm(ramp, ramp.unconfirmed - unconfirmed(scope, now), growthByTime(state, call, ramp), now);
-      ramp.unconfirmed++;
-      // When a pace ends, the backlog goes on from what was in flight under it.
-      if (isPaced(state, call) || pauseOf(scope)) ramp.size = ramp.unconfirmed;
+      if (!isUnexplained(call.refused)) ramp.unconfirmed++;
+      // When a pause or a pace ends, the backlog goes on from what was in flight under it.
+      if (isControlled(state, call)) ramp.size = Math.max(1, ramp.unconfirmed);
     }
   },
 
@@ -65,7 +69,7 @@ export const ramp: Limit = {
     const { call, sentAt } = ticket;
     for (const { scope, beside } of placesOf(state, ticket, now)) {
       const { ramp } = scope;
-      if (!ramp || sentAt < ramp.since) continue;
+      if (!ramp || sentAt < ramp.since || isUnexplained(call.refused)) continue;
       const good = outcome && !outcome.refusal && (isAccepted(outcome) || outcome.limits.length > 0);
       // A refusal makes no room, so that a backlog does not refill while its witnesses come in.
       const byAnswer = outcome?.refusal ? 0 : Math.max(0, 1 - (now - sentAt) / confirmMs(scope));
@@ -114,11 +118,18 @@ function open(ramp: Ramp, { refusal, limits }: Outcome): void {
   if (!refusal) ramp.size = Math.max(ramp.size, OPENING);
 }
 
-const isPaced = ({ scopes }: KeyState, call: Call) =>
-  scopeNames(call).some((name) => scopes[name] && paceOf(scopes[name]));
+/** Under a pause or a pace, the controller times each call. */
+const isControlled = ({ scopes }: KeyState, call: Call) =>
+  scopeNames(call).some((name) => scopes[name] && (pauseOf(scopes[name]) ?? paceOf(scopes[name])));
 
-const growthFor = (state: KeyState, { route }: Call, { size, borne }: Ramp) =>
-  size < Math.max(OPENING, borne) || budgetsFor(state, route).length ? FAST_GROWTH : GROWTH;
+function growthFor(state: KeyState, call: Call, { size, borne }: Ramp): number {
+  const { route, backlog, waitedMs, untriedMs = waitedMs } = call;
+  // A stream that keeps arriving behind its backlog has to be caught up with.
+  const isStream = backlog > STREAM_BACKLOG && waitedMs - untriedMs > CONFIRM_MS;
+  return isStream || size < Math.max(OPENING, borne) || budgetsFor(state, route).length
+    ? FAST_GROWTH
+    : GROWTH;
+}
 
 /** Slow answers spread the sends out, so the ramp can grow faster. Refusals may be as slow, so at first it only opens. */
 function growthByTime(state: KeyState, call: Call, ramp: Ramp): number {

@@ -27,6 +27,7 @@ import {
   type Ticket,
 } from '../state.js';
 import {
+  COLLAPSE,
   gapOf,
   isRepeatedRun,
   measure,
@@ -60,7 +61,7 @@ interface Shut extends Pause {
 
 type Phase =
   /** A grace holds its calls briefly, unless one that was sent after `sequence` is accepted. */
-  | { name: 'open'; grace?: { until: number; sequence: number } }
+  | { name: 'open'; grace?: { until: number; sequence: number; isPartial: boolean } }
   | Shut
   | { name: 'paced'; pace: Pace; lastAt: number }
   | ({ name: 'given up' } & Pause);
@@ -76,8 +77,8 @@ export interface Controller {
   accepted: number;
   /** When the probe was sent that ended the last pause. */
   reopenedAt?: number;
-  /** How many resends have been refused. They do not stand between witnesses. */
-  repeated: number;
+  /** How many calls have been sent that could be witnesses. */
+  heard: number;
   /** The weight of the witnesses behind the present pace, and the longest pause that has been sat out. */
   proof: number;
   pauseMs: number;
@@ -109,8 +110,11 @@ const QUIET_MS = 600_000;
 const OVERTAKERS = 20;
 /** A pace with this much proof needs only one witness. */
 const PROVEN = 3.5;
-/** An unusually long Retry-After binds a backlog once two probes have met it too, or one if the witnesses weigh this much. */
+/** A pause that is in doubt binds a backlog once this many probes have met it too, or one if the witnesses are weighty. */
+const CHECKS = 2;
 const WEIGHTY = 4;
+/** It takes more where the backlog would be rejected. */
+const CHECKS_TO_REJECT = 5;
 /** The shortest pause of a scope, where the server does not say. */
 const MIN_PAUSE_MS = 500;
 /** Once a pace has risen this many times, nothing is left of it. */
@@ -156,6 +160,8 @@ export const controller: Limit = {
       }
       keepPace(scope, now);
     }
+    if (mayTestify(key, route, call, now))
+      ticket.heard = { key: ++key.controller.heard, route: ++route.controller.heard };
     if (startsTrial(route, call, now)) route.controller.trialAt = now;
   },
 
@@ -206,7 +212,9 @@ function holdOf(scope: Scope, call: Call, rules: Rules, now: number): Hold | und
 
   switch (phase.name) {
     case 'open':
-      return phase.grace && phase.grace.until > now ? holdFor(PAUSED, phase.grace.until - now) : undefined;
+      // A backlog would have to bring the other witnesses of a longer Retry-After anyway, and does so at once.
+      if (!phase.grace || (phase.grace.isPartial && call.backlog > SMALL_BURST)) return undefined;
+      return phase.grace.until > now ? holdFor(PAUSED, phase.grace.until - now) : undefined;
     case 'paced': {
       const delayMs = phase.lastAt + gapOf(phase.pace, now) - now;
       if (delayMs <= 0 || delayMs > call.patienceMs) return undefined;
@@ -214,7 +222,7 @@ function holdOf(scope: Scope, call: Call, rules: Rules, now: number): Hold | und
       return holdFor('learned-rate', delayMs, { recheckMs: Math.min(delayMs, phase.pace.plateauMs / 10) });
     }
     case 'shut': {
-      if (!phase.probe) return holdUntil(phase, PAUSED, testTime(scope.controller, phase, call, now));
+      if (!phase.probe) return holdUntil(phase, PAUSED, testTime(scope.controller, phase, call, rules, now));
       const pace = lessonOf(scope)?.pace;
       return awaitProbe(phase.probe.at + Math.max(confirmMs(scope), pace ? gapOf(pace, now) : 0));
     }
@@ -223,13 +231,25 @@ function holdOf(scope: Scope, call: Call, rules: Rules, now: number): Hold | und
   }
 }
 
-/** When a call that was never refused may test a pause before its end. The backlog may only check one that is unusually long. */
-function testTime(controller: Controller, shut: Shut, { untriedMs }: Call, now: number): number {
+/**
+ * When a call that was never refused may test a pause before its end. The backlog may only check one that is in
+ * doubt, and at once: one that is unusually long, or that follows another with no limit shown in between.
+ */
+function testTime(
+  controller: Controller,
+  shut: Shut,
+  { untriedMs }: Call,
+  rules: Rules,
+  now: number,
+): number {
   const { since, at, until, source, tested } = shut;
   if (!tested || untriedMs === undefined) return Infinity;
-  const usualMs = Math.max(GRACE_MS, isRecent(controller.shownAt, now) ? 2 * controller.pauseMs : 0);
-  const checks = weigh(controller.witnesses) >= WEIGHTY ? 1 : 2;
-  if (source !== 'back-off' && until - at > usualMs && tested.count < checks) return now;
+  const isShown = isRecent(controller.shownAt, now);
+  const isUnusual =
+    source !== 'back-off' && until - at > Math.max(GRACE_MS, isShown ? 2 * controller.pauseMs : 0);
+  const isInDoubt = isUnusual || (!isShown && isRecent(controller.reopenedAt, now));
+  const checks = weigh(controller.witnesses) >= WEIGHTY ? 1 : CHECKS;
+  if (isInDoubt && tested.count < (until - at > rules.maxPauseMs ? CHECKS_TO_REJECT : checks)) return now;
   return now - untriedMs > tested.at ? tested.at + Math.max(GRACE_MS, 3 * (tested.at - since)) : Infinity;
 }
 
@@ -261,7 +281,9 @@ function forget(scope: Scope, now: number): void {
 function accept(place: Place, { refused }: Call, now: number): void {
   const { controller, scope, sequence } = place;
   if (refused) controller.mendedAt = now;
-  if (refused?.blame === 'scope') controller.shownAt = now;
+  // A limit lets its witnesses through in the end. It then counts as shown for as long as its pace is kept.
+  const isWitness = refused && (pauseOf(scope) ?? isRecent(controller.reopenedAt, now));
+  if (isWitness || (paceOf(scope) && isRecent(controller.shownAt, now))) controller.shownAt = now;
   if (endsStreak(place)) controller.streak = undefined;
   if (sequence > (graceOf(scope)?.sequence ?? Infinity)) controller.phase = { name: 'open' };
   controller.accepted = Math.max(controller.accepted, sequence);
@@ -277,7 +299,7 @@ function learnAlone(state: KeyState, { call, sentAt }: Ticket, { controller, sco
   controller.meter = meter;
 }
 
-/** What the probe teaches, if it is accepted. An outage teaches nothing, nor does a check of a long pause. */
+/** What the probe teaches, if it is accepted. An outage teaches nothing, nor does a check. */
 function lessonOf(scope: Scope): Lesson | undefined {
   const { phase, meter } = scope.controller;
   if (phase.name !== 'shut' || phase.source === 'outage') return undefined;
@@ -296,10 +318,12 @@ function reopen(scope: Scope, accepted: boolean): void {
   if (pause.name === 'given up' || pause.source === 'outage') {
     forget(scope, at);
   } else if (accepted && lesson) {
-    const startsAfresh = controller.meter.last && !lesson.meter.last;
+    // A pace that has been dropped, or has fallen far under one that was measured on a whole run, has lost its proof.
+    const [before, after] = [controller.meter.last, lesson.meter.last];
+    const hasFallen = before && (!after || after.rate < COLLAPSE * before.best);
     controller.phase = paced(lesson.pace);
     controller.meter = lesson.meter;
-    controller.proof = startsAfresh ? 0 : controller.proof + weigh(controller.witnesses);
+    controller.proof = (hasFallen ? 0 : controller.proof) + weigh(controller.witnesses);
     controller.pauseMs = Math.max(controller.pauseMs, at - pause.since);
     // Calls unlike the witnesses were refused too.
     if (pause.tested?.at !== pause.since) controller.shownAt = at;
@@ -321,11 +345,11 @@ function refuse(incident: Incident, rules: Rules): Blame {
   const spent = refusal.scope ? [] : spentBy(state, ticket, outcome);
   const probed = both.filter(isProbe);
   for (const { scope } of probed) pauseOf(scope)!.probe = undefined;
-  if (call.refused) for (const { controller } of both) controller.repeated++;
 
   if (refusal.scope === 'call' || (refusal.final && !named)) return 'call';
   if (!named && !paused && !spent.length && isOwnFault(state, call, refusal, now)) {
-    acquit(incident);
+    // Beside other calls, it has yet to have its trial.
+    if (call.refused?.own || !route.beside) key.controller.badCallAt = now;
     return 'call';
   }
 
@@ -343,19 +367,6 @@ function refuse(incident: Incident, rules: Rules): Blame {
   if (!blamed) return 'unknown';
   for (const place of new Set([blamed, ...probed])) shut(place, incident, probed.includes(place));
   return 'scope';
-}
-
-/** Clears both scopes of a refusal that is its call's own fault. */
-function acquit({ ticket, key, route, now }: Incident): void {
-  // Beside other calls, it has yet to have its trial.
-  if (ticket.call.refused?.own || !route.beside) key.controller.badCallAt = now;
-  for (const { scope, controller } of [key, route]) {
-    const { phase, meter, shownAt } = controller;
-    if (phase.name !== 'paced') continue;
-    // It has used none of the rate. If slowing down twice has let no witness through, they were all at fault.
-    phase.lastAt -= gapOf(phase.pace, now);
-    if (meter.last!.count > 1 && !isRecent(shownAt, now)) forget(scope, now);
-  }
 }
 
 /** Whether there has been nothing but refusals for too long. If they were of many calls, the scope is given up. */
@@ -380,45 +391,59 @@ function givesUp(incident: Incident, { controller }: Place, struck: Place[], rul
 /** Takes a refusal as evidence against its key and its route, and gives the one that it shows to have a limit, if any. */
 function witness(incident: Incident): Place | undefined {
   const { state, ticket, refusal, key, route, now } = incident;
-  const reopenedAt = Math.max(...[key, route].map(({ controller }) => controller.reopenedAt ?? -Infinity));
   // It was sent before a pause that has since ended.
-  if (ticket.sentAt < reopenedAt) return undefined;
-  const isNew = (ticket.call.refused?.at ?? -Infinity) <= reopenedAt;
+  if (ticket.sentAt < reopenedAt(key, route)) return undefined;
   // Once the key has had a pause, a route that turns out to have a limit of its own says nothing of the others.
   const wasKeyTried = key.controller.reopenedAt !== undefined && !pauseOf(key.scope);
   const isApart = wasKeyTried && (route.controller.meter.last ?? pauseOf(route.scope));
 
-  if (!isApart && testify(key, route.name, isNew, incident)) {
+  if (!isApart && testify(key, route.name, incident)) {
     // What these routes have been taught of late was the key's limit.
     for (const [, name] of key.controller.witnesses) if (state.scopes[name]) forget(state.scopes[name], now);
     return key;
   }
-  if (testify(route, route.sequence, isNew, incident)) {
+  if (testify(route, route.sequence, incident)) {
     if (wasKeyTried) key.controller.witnesses = [];
     return route;
   }
   const isQuiet = now - (route.controller.refusedAt ?? -Infinity) > QUIET_MS;
   if (refusal.retryAfterMs && isQuiet && !pauseOf(route.scope)) {
     const until = now + Math.min(refusal.retryAfterMs, GRACE_MS);
-    route.controller.phase = { name: 'open', grace: { until, sequence: route.sequence + OVERTAKERS } };
+    const grace = {
+      until,
+      sequence: route.sequence + OVERTAKERS,
+      isPartial: refusal.retryAfterMs > GRACE_MS,
+    };
+    route.controller.phase = { name: 'open', grace };
   }
   return undefined;
 }
 
-/** Whether the scope is to be shut. A call is a witness once between pauses, but any refusal ends a pace. */
-function testify(place: Place, member: Member, isNew: boolean, { key, now }: Incident): boolean {
-  const { controller, scope, sequence } = place;
+const reopenedAt = (key: Place, route: Place) =>
+  Math.max(key.controller.reopenedAt ?? -Infinity, route.controller.reopenedAt ?? -Infinity);
+
+/** A refused call may be a witness again after a pause, unless many have passed it or others have been at fault. */
+function mayTestify(key: Place, route: Place, { refused }: Call, now: number): boolean {
+  if (!refused) return true;
+  const isPassed = route.controller.accepted >= refused.sent + OVERTAKERS;
+  return refused.at <= reopenedAt(key, route) && !isPassed && !isRecent(key.controller.badCallAt, now);
+}
+
+/** Whether the scope is to be shut. Any refusal ends a pace, so that a limit has to show itself again. */
+function testify(place: Place, member: Member, { ticket, key, now }: Incident): boolean {
+  const { controller, scope } = place;
+  const position = ticket.heard?.[place === key ? 'key' : 'route'];
   const isProven = paceOf(scope) && controller.proof >= PROVEN && !isRecent(key.controller.badCallAt, now);
   if (paceOf(scope)) controller.phase = { name: 'open' };
-  if (isNew)
-    controller.witnesses = addWitness(controller.witnesses, [sequence - controller.repeated, member]);
+  if (position)
+    controller.witnesses = addWitness(controller.witnesses, [Math.min(position, controller.heard), member]);
   if (pauseOf(scope)) return true;
 
   const { witnesses, meter, lastMember } = controller;
   const isEnough = isProven && witnesses.length === 1 && member !== lastMember;
   // A key whose limit has been measured needs its witnesses from only two routes.
   const members = place === key && meter.last ? WITNESSES - 1 : WITNESSES;
-  if (!isNew || !(isEnough || weigh(witnesses, members))) return false;
+  if (!position || !(isEnough || weigh(witnesses, members))) return false;
   controller.lastMember = member;
   return true;
 }
@@ -429,7 +454,10 @@ function shut({ controller }: Place, { ticket, outcome, refusal, now }: Incident
   const since = before?.since ?? now;
   // Under a slow rate, a probe that comes sooner than a call or two are due would only be refused.
   const leastMs = Math.max(MIN_PAUSE_MS, 2 / (controller.meter.last?.rate ?? Infinity));
-  const until = now + (retryAfterMs || backoff(Math.max(now - since, leastMs), outcome.jitter));
+  let until = now + (retryAfterMs || backoff(Math.max(now - since, leastMs), outcome.jitter));
+  // Retry-After is rounded up, so one that ends within a second of the present pause says the same.
+  if (before?.source === 'limit' && before.until > now && until > before.until && until < before.until + 1000)
+    until = before.until;
   // The rest of a refused burst can only lengthen the pause that the server has asked for.
   const isStraggler = before && !wasProbe;
   if (isStraggler && !(retryAfterMs && until > before.until)) return;

@@ -14,8 +14,7 @@ interface Measurement extends Pace {
   /** The calls that have agreed on it, and the best rate that a whole run has had under a pace. */
   calls: number;
   best: number;
-  /** Of the series: its length, its first refusal, and the calls served before that, which are about the server's burst. */
-  count: number;
+  /** The first refusal of the series, and the calls served before it, which are about the server's burst. */
   since: number;
   burst: number;
 }
@@ -53,12 +52,14 @@ const WHOLE_RUN = 20;
 /** Measurements agree if they differ by less than this share. */
 const AGREEMENT = 0.2;
 /** A rate under this share of the best shows that slowing down has not helped. */
-const COLLAPSE = 0.67;
+export const COLLAPSE = 0.67;
 /** A plateau lasts this many times the calls that it was measured on, within bounds. Each refusal costs a pause, so those count too. */
 const PLATEAU = { runs: 3, minCalls: 40, maxCalls: 600, maxPauses: 60 };
 /** Nor is it longer than this many times the refusals have lasted, unless it is brief. Beside a stated budget, it is always brief. */
 const PLATEAU_PER_REFUSED_MS = 2.5;
-const BRIEF_PLATEAU_MS = 20_000;
+const BRIEF_PLATEAU_MS = 7000;
+/** How much of its last second a Retry-After is taken to have been rounded up by. */
+const ROUNDING = 0.7;
 /** The largest share of the calls in flight that may be on the network, and not at the server. */
 const MAX_UNCERTAINTY = 0.6;
 
@@ -96,7 +97,7 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
   const run = served(traffic) - start.served;
   if (!last && run < MIN_RUN) return { meter };
   // The limit lifted before the probe: since the last refusal, or within the second that Retry-After was rounded up by.
-  const earlyMs = told ? Math.min(1000, probeAt - at) / 3 : (probeAt - at) / 2;
+  const earlyMs = told ? Math.min(1000, probeAt - at) * ROUNDING : (probeAt - at) / 2;
   const end = { ms: probeAt - earlyMs - traffic.idleMs, served: served(traffic) };
   const mean = Math.max(1, run) / Math.max(1, end.ms - start.ms);
   const rate = Math.max(mean, last ? keptRate(last, run, recovery.since) : 0);
@@ -108,7 +109,7 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
   if (last && isWhole && !cap && rate < COLLAPSE * last.best) return { meter: { start: end, inFlights } };
 
   const calls = run + (last && isWhole && (cap || agree(rate, last.rate)) ? last.calls : 0);
-  const { count, since, burst } = last ?? { count: 0, since: recovery.since, burst: run };
+  const { since, burst } = last ?? { since: recovery.since, burst: run };
   const best = last ? Math.max(last.best, isWhole ? mean : 0) : 0;
   const plateauMs = Math.min(
     Math.max(PLATEAU.minCalls, PLATEAU.runs * calls) / rate,
@@ -120,7 +121,7 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
     pace,
     meter: {
       start: isWhole ? end : start,
-      last: { ...pace, calls, best, count: count + 1, since, burst },
+      last: { ...pace, calls, best, since, burst },
       inFlights,
     },
   };

@@ -34,6 +34,10 @@ const TRIES_UNDER_LIMIT = 4;
 /** What refusals have taught of a server is remembered for this long. */
 const MEMORY_MS = 3_600_000;
 
+/** Whether a call was last refused with no limit to blame. */
+export const isUnexplained = (refused: Refused | undefined) =>
+  refused?.blame === 'call' || refused?.blame === 'unknown';
+
 export const isRecent = (at: number | undefined, now: number) => at !== undefined && now - at < MEMORY_MS;
 
 /** The controller of the route, or of its key, if its limit has been borne out of late. */
@@ -86,12 +90,12 @@ export function waitOf(state: KeyState, plight: Plight, now: number): number | u
   const othersPass = accepted > refused.sent;
   if (blame === 'hopeless') return undefined;
   if (blame === 'budget') return 0;
-  if (othersPass && retryAfterMs > BRIEF_MS) return undefined;
+  const shown = refusal.scope === 'call' ? undefined : shownOn(state, route, now);
+  if (othersPass && retryAfterMs > Math.max(BRIEF_MS, 2 * (shown?.pauseMs ?? 0))) return undefined;
   if (blame === 'scope') return retryAfterMs || MIN_BACKOFF_MS;
 
   const usualMs = retryAfterMs || backoff(refused.at - refused.since, Math.random());
   const ownMs = count < 2 ? usualMs : Math.max(retryAfterMs, count === 2 ? SECOND_WAIT_MS : LATER_WAIT_MS);
-  const shown = refusal.scope === 'call' ? undefined : shownOn(state, route, now);
   if (shown) {
     if (blame !== 'call') return usualMs;
     // The limit may still be the cause, so its tries are a pause apart.
@@ -100,12 +104,12 @@ export function waitOf(state: KeyState, plight: Plight, now: number): number | u
       : undefined;
   }
 
-  const isSuspect =
+  const isBrief =
     blame === 'call' ||
     othersPass ||
     (isLonePost && !accepted && streak?.calls === 1) ||
     isRecent(state.scopes[WHOLE_KEY]?.controller.badCallAt, now);
-  if (!isSuspect) return usualMs;
+  if (!isBrief) return usualMs;
   const isTooLong = count > 1 ? waitedMs + ownMs >= BRIEF_MS : ownMs > BRIEF_MS;
   // Where other calls have got through by trying again, this one may only be unlucky, and has the whole minute.
   const isTried = count >= BRIEF_SENDS && waitedMs >= LATER_WAIT_MS && !isRecent(mendedAt, now);

@@ -2,16 +2,20 @@
 // calls in flight takes each free slot at once, so the same few calls would be refused while others pass.
 import { pending, type Hold } from '../hold.js';
 import { inFlightIn, scopeNames, WHOLE_KEY, type Call, type KeyState, type Place } from '../state.js';
-import { LATER_WAIT_MS } from './patience.js';
+import { isUnexplained, LATER_WAIT_MS, type Refused } from './patience.js';
 
 /** Head starts may hold the other calls for this share of the time. */
 const HELD_SHARE = 0.05;
+
+/** Whether a call has been refused again, with no limit to blame. */
+export const isSuspect = (refused: Refused | undefined): refused is Refused =>
+  isUnexplained(refused) && refused!.count > 1;
 
 /** A suspect waits for a while until fewer calls are in flight than at its refusal, and then has a head start of a round trip. */
 export function trialHold(state: KeyState, call: Call, now: number): Hold | undefined {
   const { refused, route } = call;
   const scope = state.scopes[route.name];
-  if (!refused?.own) {
+  if (!isSuspect(refused)) {
     const leftMs = (scope?.controller.trialAt ?? -Infinity) + (scope?.refusalMs ?? 0) - now;
     return leftMs > 0 ? pending(leftMs) : undefined;
   }
@@ -22,4 +26,4 @@ export function trialHold(state: KeyState, call: Call, now: number): Hold | unde
 }
 
 export const startsTrial = ({ scope, controller }: Place, { refused }: Call, now: number) =>
-  Boolean(refused?.own) && now - (controller.trialAt ?? -Infinity) > (scope.refusalMs ?? 0) / HELD_SHARE;
+  isSuspect(refused) && now - (controller.trialAt ?? -Infinity) > (scope.refusalMs ?? 0) / HELD_SHARE;

@@ -3,7 +3,7 @@
 /** Whom a refusal speaks for: on a route its call, by number, and on a key its route, by name. */
 export type Member = number | string;
 
-/** A refused call, by its place among those sent. */
+/** A refused call, by its place among those sent that could have been witnesses. */
 export type Witness = [sequence: number, member: Member];
 
 /** It takes this many refusals to show a limit, and as many different members. */
