@@ -6,7 +6,7 @@ test.each([
   ['three in a row', [7, 8, 9]],
   ['three whose answers overtook each other', [9, 7, 8]],
   ['three with a call or two between them', [7, 9, 11]],
-  ['three in a row, long after some strays', [1, 20, 40, 207, 208, 209]],
+  ['three in a row, long after some strays', [1, 20, 40, 307, 308, 309]],
   ['a long run amid strays', [1, 20, 40, 60, 70, 71, 72, 73, 74]],
 ])('%s show a limit', (_, sequences) => {
   expect(weigh(ofCalls(sequences))).toBeGreaterThan(0);

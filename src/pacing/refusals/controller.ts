@@ -41,7 +41,7 @@ import {
 import { backoff, BRIEF_MS, isOwnFault, isRecent, refusedAgain, type Blame } from './patience.js';
 import { startsTrial, trialHold } from './trial.js';
 import { extendStreak, isOverdue, type Streak } from './streak.js';
-import { addWitness, weigh, WITNESSES, type Member, type Witness } from './witnesses.js';
+import { addWitness, straysOf, weigh, WITNESSES, type Member, type Witness } from './witnesses.js';
 
 /** A wait for the server: its first refusal, its last, and its end. One probe at a time finds out whether it is over. */
 interface Pause {
@@ -304,7 +304,7 @@ function lessonOf(scope: Scope): Lesson | undefined {
   const { phase, meter } = scope.controller;
   if (phase.name !== 'shut' || phase.source === 'outage') return undefined;
   const { at, sequence, idleMs, isStated } = phase.probe!;
-  if (at - phase.at < Math.min(GRACE_MS, phase.until - phase.at) / 2) return undefined;
+  if (at - phase.since < Math.min(GRACE_MS, phase.until - phase.since) / 2) return undefined;
   const recovery = { ...phase, told: phase.source === 'limit', probeAt: at };
   return measure(meter, { ...scope, sent: sequence, idleMs }, recovery, isStated);
 }
@@ -332,7 +332,7 @@ function reopen(scope: Scope, accepted: boolean): void {
     controller.proof = 0;
   }
   controller.reopenedAt = at;
-  controller.witnesses = [];
+  controller.witnesses = straysOf(controller.witnesses);
 }
 
 /** Finds out what a refusal is about, and shuts the scope if it is about one. */

@@ -58,6 +58,8 @@ const PLATEAU = { runs: 3, minCalls: 40, maxCalls: 600, maxPauses: 60 };
 /** Nor is it longer than this many times the refusals have lasted, unless it is brief. Beside a stated budget, it is always brief. */
 const PLATEAU_PER_REFUSED_MS = 2.5;
 const BRIEF_PLATEAU_MS = 7000;
+/** A pace may run ahead of the calls that are sent, so what it has kept counts for no more than this many times their mean. */
+const MAX_KEPT = 3;
 /** How much of its last second a Retry-After is taken to have been rounded up by. */
 const ROUNDING = 0.7;
 /** The largest share of the calls in flight that may be on the network, and not at the server. */
@@ -100,7 +102,8 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
   const earlyMs = told ? Math.min(1000, probeAt - at) * ROUNDING : (probeAt - at) / 2;
   const end = { ms: probeAt - earlyMs - traffic.idleMs, served: served(traffic) };
   const mean = Math.max(1, run) / Math.max(1, end.ms - start.ms);
-  const rate = Math.max(mean, last ? keptRate(last, run, recovery.since) : 0);
+  const kept = last && !last.cap ? keptRate(last, run, recovery.since) : 0;
+  const rate = Math.max(mean, Math.min(kept, MAX_KEPT * mean));
 
   const { fewest = inFlight, most = inFlight } = meter.inFlights ?? {};
   const inFlights = { fewest: Math.min(fewest, inFlight), most: Math.max(most, inFlight) };
@@ -130,7 +133,7 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
 /** A pace that has risen was still within the limit one burst before it was refused. The run's mean would understate that. */
 function keptRate(last: Measurement, run: number, refusedAt: number): number {
   const rise = riseOf(last, refusedAt);
-  if (run < 0.9 * last.burst || rise < 1.05 || rise > 50) return 0;
+  if (run < 0.9 * last.burst || rise < 1.05) return 0;
   const keptAt = Math.max(last.learnedAt, refusedAt - last.burst / (last.rate * rise));
   return 0.97 * last.rate * riseOf(last, keptAt);
 }
