@@ -124,7 +124,7 @@ describe('probing', () => {
     const { burst, sent } = bare();
     await burst(calls);
     expect(sent).toHaveLength(1);
-    await sent[0].answer(ietf(99, 60, 100));
+    await sent[0].answer(ietf(999, 60, 1000));
     expect(sent).toHaveLength(total);
   });
 

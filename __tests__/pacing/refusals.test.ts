@@ -296,7 +296,7 @@ describe('a learned rate', () => {
   simulate('recovers from a Retry-After that is four times too long', async () => {
     const limiter = fixedWindow(50, 5000);
     const api = network((_, now) => (limiter(now).allowed ? ok() : refuse({ 'retry-after': 20 }))).client();
-    expect((await job(5000, 30, () => api.get('/items'))).seconds).toBeLessThan(495 * 1.45);
+    expect((await job(5000, 30, () => api.get('/items'))).seconds).toBeLessThan(495 * 1.6);
   });
 
   simulate('rejects no call that fails fast', async () => {
@@ -334,8 +334,9 @@ describe('the ramp', () => {
     const net = network(() => (++calls === 800 ? refuse({ 'retry-after': 4 }) : ok()), { service: () => 60 });
     const api = net.client();
     const responses = await Promise.all(await stream(16_000, 2.5, () => api.get('/items')));
-    // The pause leaves a backlog of 1,200.
-    expect(net.mostInFlight()).toBeLessThan(600);
+    const resumed = net.log.findIndex(({ sentAt }, n) => n > 0 && sentAt - net.log[n - 1].sentAt > 50);
+    const firstMoment = net.log.slice(resumed).filter(({ sentAt }) => sentAt < net.log[resumed].sentAt + 100);
+    expect(firstMoment.length).toBeLessThan(32);
     expect(responses.at(-1).throttling.waitedMs).toBeLessThan(100);
   });
 

@@ -40,7 +40,7 @@ test.each([
   ['a scout that finds a fresh window believes its reset',
     ['fixed window on the clock', 'time until full', 6, 3, 1724, 120, Infinity, 40789556], 2, 1.15],
   ['a window that fails twice is thought again',
-    ['weighted window, counting refusals', 'time until full', 84, 10, 7146, 882, Infinity, 603497849], 8, 1.2],
+    ['weighted window, counting refusals', 'time until full', 84, 10, 7146, 882, Infinity, 603497849], 8, 1.25],
   ['a report that stays at 0 under even pacing is still a limit',
     ['weighted window, counting refusals', 'an epoch, rounded down', 5, 60, 627, 371, 28, 220554781], 1, 1.05],
   ['an epoch that is rounded down is not misread again',

@@ -67,6 +67,28 @@ test('format 2 binds without its hints', async () => {
   expect((await sendTimes({ store: storeWith('pace:api.test', record) }))[0]).toBe(1799);
 });
 
+test("another release's hints are left in place while it changes them, and for a minute more", async () => {
+  const store = new MemoryStore();
+  const { api } = harness({ store }, () => []);
+  const stored = (change?) => {
+    let parsed;
+    store.update('pace:api.test', (record) => {
+      parsed = { ...JSON.parse(record.text), ...change };
+      return change && { text: JSON.stringify(parsed), counts: [] };
+    });
+    return parsed;
+  };
+  const revisionAfterCall = async () => (await api.get('/items'), await tick(1000), stored().hints.revision);
+
+  const ours = await revisionAfterCall();
+  stored({ hints: { revision: -1, learned: 1 } });
+  expect(await revisionAfterCall()).toBe(ours);
+  stored({ hints: { revision: -1, learned: 2 } });
+  expect(await revisionAfterCall()).toBe(-1);
+  await tick(60_000);
+  expect(await revisionAfterCall()).toBe(ours);
+});
+
 test('a quota is still written in format 1, so that the release before reads it', async () => {
   const store = new MemoryStore();
   const { api } = harness({ store, quotaLimits: { q: { strategy: 'lifetime', maxCount: 9 } } }, () => [

@@ -50,12 +50,19 @@ export function encodePacing(
   return JSON.stringify(record);
 }
 
-/** Reads a record of any format so far. `now` is the time on its own clock, which never goes back; `ownNow` is what the reader makes it. */
+export const withHints = (text: string, hints: object) =>
+  JSON.stringify({ ...(JSON.parse(text) as object), hints });
+
+/**
+ * Reads a record of any format so far. `now` is the time on its own clock, which never goes back; `ownNow` is what
+ * the reader makes it. If its hints are `foreign`, of another release, the reader goes on with the scopes of `ownText`.
+ */
 export function decodePacing(
   text: string,
   storeNow: number,
   ownNow = 0,
-): { state: SharedState; now: number } {
+  ownText?: string,
+): { state: SharedState; now: number; foreign?: object } {
   const parsed = parseRecord(text, 2);
   const record = parsed.version === 1 ? fromFormat1(parsed as Format1, storeNow) : (parsed as PacingRecord);
   const { pauses, budgets, routes, logs, flights, workers } = record;
@@ -77,6 +84,8 @@ export function decodePacing(
       scopes: hints.scopes,
       warm: hints.warm,
     });
+  const foreign = hints ? undefined : record.hints;
+  if (foreign && ownText) state.scopes = decodePacing(ownText, storeNow).state.scopes;
   for (const { scope, at, until } of pauses) restorePause(scopeOf(state, scope, now), at, until);
   for (const { id, limit, left, at, resetAt, until } of budgets)
     state.budgets[id] = {
@@ -92,7 +101,7 @@ export function decodePacing(
     ...log,
     used: log.entries.reduce((sum, [, amount]) => add(sum, amount), 0),
   }));
-  return { state, now };
+  return { state, now, foreign };
 }
 
 /** A budget of which only the limit and what was left are known. All that was spent is taken to have been spent last. */

@@ -8,8 +8,9 @@ import { Alarm } from '../util/alarm.js';
 import { Batcher } from './batcher.js';
 import type { Cell, Reservation } from './cell.js';
 import { beat, countTurn, HEARTBEAT_MS, reap, rejoin, turnHold, type SharedState } from './fleet.js';
+import { ForeignHints } from './foreign-hints.js';
 import { isCalm, Lease, LEASE_MS } from './lease.js';
-import { decodePacing, encodePacing } from './pacing-format.js';
+import { decodePacing, encodePacing, withHints } from './pacing-format.js';
 
 /** How often to look while a call waits on another worker's answer. */
 const POLL_MS = 10;
@@ -37,6 +38,7 @@ export class StoredCell implements Cell {
   /** Reads alone, which need not wait their turn among the writers. */
   readonly #looks: Batcher<{ spare: Ticket; allowed?: boolean }>;
   readonly #lease = new Lease();
+  readonly #foreignHints = new ForeignHints();
   readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(() => {})));
   /** The state without the steps that the store has yet to answer, our flights in it, and those steps. */
   #settled: { text: string; flights: Flight[] };
@@ -153,10 +155,11 @@ export class StoredCell implements Cell {
 
   #change(steps: Step[], record: StoreRecord | undefined, storeNow: number): StoreWrite | undefined {
     // A store that has lost the record gets ours.
-    const { state, now } = decodePacing(
+    const { state, now, foreign } = decodePacing(
       record?.text ?? this.#settled.text,
       storeNow,
       this.#syncedAt > -Infinity ? this.time(performance.now()) : 0,
+      this.#settled.text,
     );
     if (this.#mode === 'offline') return undefined;
     this.#offset = now - performance.now();
@@ -173,7 +176,9 @@ export class StoredCell implements Cell {
     const text = encodePacing(state, now, now - storeNow);
     this.#draft = { state, text, spares };
     const ttlMs = Math.max(0, bindsUntil(state, now) - now) + KEEP_MS;
-    return text === record?.text ? undefined : { text, counts: [], ttlMs };
+    const kept = this.#foreignHints.toKeep(foreign, now);
+    const written = kept ? withHints(text, kept) : text;
+    return written === record?.text ? undefined : { text: written, counts: [], ttlMs };
   }
 
   #done(steps: Step[], error?: StoreError): void {

@@ -35,6 +35,7 @@ const OPENING = 8;
 /** What each confirmed call adds. It is more where the ramp is stopped in time: under a stated budget, or when calls leave evenly. */
 const GROWTH = 0.2;
 const FAST_GROWTH = 1;
+const LARGE_SHARE = 0.1;
 /** A backlog that grows past this is not a pool's. */
 const STREAM_BACKLOG = 128;
 
@@ -47,7 +48,8 @@ export const ramp: Limit = {
     let hold: Hold | undefined;
     for (const name of scopeNames(call)) {
       const scope = state.scopes[name];
-      if (!scope?.ramp || !(call.ramped || (scope.ramp.stage === 'probing' && !call.hostIsSilent))) continue;
+      if (!scope?.ramp || !(isBacklog(state, call) || (scope.ramp.stage === 'probing' && !call.hostIsSilent)))
+        continue;
       const excess = unconfirmed(scope, now) + calls - scope.ramp.size;
       if (excess > 1e-6) hold = longer(hold, pending((excess * confirmMs(scope)) / scope.ramp.size));
     }
@@ -117,6 +119,10 @@ function open(ramp: Ramp, { refusal, limits }: Outcome): void {
   ramp.stage = refusal ? 'narrow' : 'open';
   if (!refusal) ramp.size = Math.max(ramp.size, OPENING);
 }
+
+/** Calls that have waited together are a backlog too if they would take much of a budget, which a rival may be spending. */
+const isBacklog = (state: KeyState, { ramped, backlog, route }: Call) =>
+  ramped || (backlog > 1 && budgetsFor(state, route).some(({ left }) => backlog > LARGE_SHARE * left));
 
 /** Under a pause or a pace, the controller times each call. */
 const isControlled = ({ scopes }: KeyState, call: Call) =>

@@ -117,7 +117,7 @@ export function measure(meter: Meter, traffic: Traffic, recovery: Recovery, stat
   const plateauMs = Math.min(
     Math.max(PLATEAU.minCalls, PLATEAU.runs * calls) / rate,
     Math.max(PLATEAU.maxCalls / rate, PLATEAU.maxPauses * (probeAt - recovery.since)),
-    Math.max(BRIEF_PLATEAU_MS, stated ? 0 : PLATEAU_PER_REFUSED_MS * (probeAt - since)),
+    Math.max(BRIEF_PLATEAU_MS, stated ? 0 : PLATEAU_PER_REFUSED_MS * Math.max(at - since, probeAt - at)),
   );
   const pace = { rate, cap, learnedAt: probeAt, plateauMs };
   return {
