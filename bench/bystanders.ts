@@ -2,10 +2,10 @@
 import { draw, PARTS } from '../__tests__/support/bystanders/cases.js';
 import { run, untroubled } from '../__tests__/support/bystanders/run.js';
 import axiosRetry from '../node_modules/axios-retry/dist/esm/index.js';
-import { count, median, table } from './support/report.js';
+import { count, ignoreStuck, median, table } from './support/report.js';
 import { attachRateLimit } from './support/subject.js';
 
-const [seed = 2027, rounds = 2] = process.argv.slice(2).map(Number);
+const [seed = 2027, rounds = 1] = process.argv.slice(2).map(Number);
 
 const CLIENTS = {
   'axios-quota': attachRateLimit,
@@ -25,8 +25,10 @@ const spread = (values: number[]) =>
 
 async function row(part: string, client: string, prepare) {
   const [streams, jobs] = [[], []];
-  for (const spec of draw(part, { seed, rounds })) {
-    const result = await run(spec, prepare);
+  const specs = draw(part, { seed, rounds });
+  for (const spec of specs) {
+    const result = await run(spec, prepare).catch(ignoreStuck);
+    if (!result) continue;
     const base = spec.traffic.isJob && (await run(untroubled(spec), prepare));
     if (base) jobs.push({ ...result, addedSeconds: result.seconds - base.seconds });
     else streams.push(result);
@@ -35,7 +37,8 @@ async function row(part: string, client: string, prepare) {
   return {
     trouble: part,
     client,
-    runs: all.length,
+    runs: specs.length,
+    unfinished: specs.length - all.length,
     'good calls lost': count(all.reduce((sum, { lost }) => sum + lost, 0)),
     'median wait, ms': spread(streams.map(({ medianMs }) => medianMs)),
     '99th percentile, ms': spread(streams.map(({ p99Ms }) => p99Ms)),

@@ -2,15 +2,10 @@
 import { draw, PARTS } from '../__tests__/support/matrix/cases.js';
 import { run, summary } from '../__tests__/support/matrix/run.js';
 import { aws, retry } from './support/adaptive.js';
-import { count, percent, table, times } from './support/report.js';
+import { count, ignoreStuck, percent, table, times } from './support/report.js';
 import { attachRateLimit } from './support/subject.js';
 
 const [seed = 2027, rounds = 4] = process.argv.slice(2).map(Number);
-
-/** A run that is not done after a simulated week is counted, and left out of the means. */
-function ignoreStuck(error: Error): void {
-  if (!error.message.startsWith('Stuck')) throw error;
-}
 
 async function row(part: string, client: string, specs, prepare) {
   const results = [];

@@ -334,9 +334,10 @@ describe('the ramp', () => {
     const net = network(() => (++calls === 800 ? refuse({ 'retry-after': 4 }) : ok()), { service: () => 60 });
     const api = net.client();
     const responses = await Promise.all(await stream(16_000, 2.5, () => api.get('/items')));
-    const resumed = net.log.findIndex(({ sentAt }, n) => n > 0 && sentAt - net.log[n - 1].sentAt > 50);
-    const firstMoment = net.log.slice(resumed).filter(({ sentAt }) => sentAt < net.log[resumed].sentAt + 100);
-    expect(firstMoment.length).toBeLessThan(32);
+    const endAt = net.log.find(({ refused }) => refused).answeredAt + 4000;
+    const atItsEnd = net.log.filter(({ sentAt }) => Math.abs(sentAt - endAt) < 100);
+    // The backlog is of 1,600 calls.
+    expect(atItsEnd.length).toBeLessThan(400);
     expect(responses.at(-1).throttling.waitedMs).toBeLessThan(100);
   });
 

@@ -20,3 +20,8 @@ export async function clock(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - start;
 }
 export const percent = (share: number) => `${(100 * share).toFixed(share < 0.1 ? 2 : 0)}%`;
+
+/** A run that is not done after a simulated week is counted, and left out of the figures. */
+export function ignoreStuck(error: Error): void {
+  if (!error.message.startsWith('Stuck')) throw error;
+}

@@ -35,6 +35,7 @@ const OPENING = 8;
 /** What each confirmed call adds. It is more where the ramp is stopped in time: under a stated budget, or when calls leave evenly. */
 const GROWTH = 0.2;
 const FAST_GROWTH = 1;
+/** Waiting calls that would take this share of a budget are ramped, however few they are. */
 const LARGE_SHARE = 0.1;
 /** A backlog that grows past this is not a pool's. */
 const STREAM_BACKLOG = 128;

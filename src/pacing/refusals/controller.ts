@@ -39,8 +39,8 @@ import {
   type Pace,
 } from './meter.js';
 import { backoff, BRIEF_MS, isOwnFault, isRecent, refusedAgain, type Blame } from './patience.js';
-import { startsTrial, trialHold } from './trial.js';
 import { extendStreak, isOverdue, type Streak } from './streak.js';
+import { startsTrial, trialHold } from './trial.js';
 import { addWitness, straysOf, weigh, WITNESSES, type Member, type Witness } from './witnesses.js';
 
 /** A wait for the server: its first refusal, its last, and its end. One probe at a time finds out whether it is over. */
@@ -60,7 +60,7 @@ interface Shut extends Pause {
 }
 
 type Phase =
-  /** A grace holds its calls briefly, unless one that was sent after `sequence` is accepted. */
+  /** A grace holds its calls for one Retry-After, or a part of it, unless one sent after `sequence` is accepted. */
   | { name: 'open'; grace?: { until: number; sequence: number; isPartial: boolean } }
   | Shut
   | { name: 'paced'; pace: Pace; lastAt: number }
