@@ -5,6 +5,7 @@ const config: Config = {
   testMatch: ['**/*.test.ts'],
   testTimeout: 60_000,
   maxConcurrency: 20,
+  maxWorkers: '100%',
   transform: {
     '\\.[jt]s$': [
       'ts-jest',

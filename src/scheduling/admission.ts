@@ -161,7 +161,9 @@ export class Admission {
   }
 
   /** Notes an answer from a host. */
-  hear(host: string, { limits }: Outcome): void {
+  hear(host: string, { limits, refusal }: Outcome): void {
+    // A bare refusal may be a gateway's, in front of a server that does state its limit.
+    if (refusal && !limits.length) return;
     const wasSilent = this.#silentHosts.get(host) ?? true;
     this.#silentHosts.set(host, wasSilent && !limits.length);
   }

@@ -19,8 +19,8 @@ import {
 } from '../state.js';
 
 export interface Ramp {
-  /** `probing`: nothing is known yet, so it holds every call. `narrow`: an answer has come, but no good one. */
-  stage: 'probing' | 'narrow' | 'open';
+  /** `probing`: nothing is known yet, so it holds every call, and not only a backlog. */
+  stage: 'probing' | 'open';
   /** How many calls may be unconfirmed, and how many were `at` a time. It counts only calls sent `since` it began. */
   size: number;
   unconfirmed: number;
@@ -72,10 +72,15 @@ export const ramp: Limit = {
     const { call, sentAt } = ticket;
     for (const { scope, beside } of placesOf(state, ticket, now)) {
       const { ramp } = scope;
-      if (!ramp || sentAt < ramp.since || isUnexplained(call.refused)) continue;
+      if (!ramp || sentAt < ramp.since) continue;
+      if (isUnexplained(call.refused)) {
+        if (outcome?.status) open(ramp, outcome);
+        continue;
+      }
       const good = outcome && !outcome.refusal && (isAccepted(outcome) || outcome.limits.length > 0);
       // A refusal makes no room, so that a backlog does not refill while its witnesses come in.
-      const byAnswer = outcome?.refusal ? 0 : Math.max(0, 1 - (now - sentAt) / confirmMs(scope));
+      const keepsRoom = outcome?.refusal && (call.ramped || ramp.stage === 'open');
+      const byAnswer = keepsRoom ? 0 : Math.max(0, 1 - (now - sentAt) / confirmMs(scope));
       confirm(
         ramp,
         ramp.unconfirmed - unconfirmed(scope, now),
@@ -116,9 +121,9 @@ function firstRamp(state: KeyState, name: string, call: Call, { coldStartBurst }
 
 /** The first answer opens a ramp, unless it is a refusal or says that nothing is left. */
 function open(ramp: Ramp, { refusal, limits }: Outcome): void {
-  if (ramp.stage === 'open' || limits.some(({ remaining }) => !remaining)) return;
-  ramp.stage = refusal ? 'narrow' : 'open';
-  if (!refusal) ramp.size = Math.max(ramp.size, OPENING);
+  if (ramp.stage === 'open' || refusal || limits.some(({ remaining }) => !remaining)) return;
+  ramp.stage = 'open';
+  ramp.size = Math.max(ramp.size, OPENING);
 }
 
 /** Calls that have waited together are a backlog too if they would take much of a budget, which a rival may be spending. */
