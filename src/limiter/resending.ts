@@ -1,7 +1,7 @@
 // Whether a refused call goes again, and its own wait before it does.
 import type { Verdict } from '../model/outcome.js';
 import { holdFor, lookAgainMs, PAUSED } from '../pacing/hold.js';
-import { backoff, BRIEF_MS, waitOf } from '../pacing/refusals/patience.js';
+import { BRIEF_MS, usualWait, waitOf } from '../pacing/refusals/patience.js';
 import { narrate, routeLabel, seconds } from '../scheduling/narration.js';
 import { Alarm } from '../util/alarm.js';
 import { announce, checkQuotas, waitAside } from './clearance.js';
@@ -58,7 +58,7 @@ function patience({ core, wire, job, hop, backedOffMs }: Request, refusal: Verdi
   const waitMs = waitOf(key.cell.state, plight, key.cell.time(performance.now()));
   if (!hop || waitMs === undefined) return waitMs;
   // The key that refused it is not the one that admits it, and so holds it for nothing.
-  return Math.max(waitMs, refusal.retryAfterMs || backoff(refused.at - refused.since, Math.random()));
+  return Math.max(waitMs, usualWait(refused, refusal));
 }
 
 async function sleepAside(request: Request, leftMs: number, stepMs: number): Promise<void> {

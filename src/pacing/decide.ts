@@ -8,7 +8,15 @@ import { slots } from './limits/slots.js';
 import { traffic } from './limits/traffic.js';
 import { controller } from './refusals/controller.js';
 import type { Refused } from './refusals/patience.js';
-import { inFlight, type Call, type KeyState, type Limit, type Rules, type Ticket } from './state.js';
+import {
+  inFlight,
+  inFlightIn,
+  type Call,
+  type KeyState,
+  type Limit,
+  type Rules,
+  type Ticket,
+} from './state.js';
 import { makeRoom } from './upkeep.js';
 
 /** In the order in which they hear of a call's end: the controller needs to know whether a budget explains the refusal. */
@@ -28,7 +36,7 @@ export function holdOf(state: KeyState, call: Call, rules: Rules, now: number): 
 /** Counts a call that is leaving. Each ticket needs one `settle`, and then one `release`. */
 export function reserve(state: KeyState, worker: string, call: Call, rules: Rules, now: number): Ticket {
   if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
-  const beside = inFlight(state, ({ route }) => route.name === call.route.name);
+  const beside = inFlightIn(state, call.route.name);
   const ticket: Ticket = {
     call,
     worker,

@@ -168,6 +168,9 @@ export function budgetsFor(state: KeyState, route: Route): Budget[] {
   return budgets;
 }
 
+/** Whether the server states a limit for a call. */
+export const isStated = (state: KeyState, { route }: Call) => budgetsFor(state, route).length > 0;
+
 export function inFlight({ flights }: KeyState, counts: (flight: Flight) => boolean = () => true): number {
   let sum = 0;
   for (const flight of flights) if (counts(flight)) sum += flight.count;

@@ -2,7 +2,7 @@ import type { Outcome } from '../model/outcome.js';
 import type { Hold } from '../pacing/hold.js';
 import { pauseOf } from '../pacing/refusals/controller.js';
 import type { Route } from '../pacing/routes.js';
-import { inFlight, WHOLE_KEY } from '../pacing/state.js';
+import { inFlightIn, WHOLE_KEY } from '../pacing/state.js';
 import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
 import { Admission, type AdmissionSettings } from './admission.js';
 import { Bursts } from './bursts.js';
@@ -140,10 +140,7 @@ export class Scheduler {
 
   /** Whether any call on a route waits in its lane, or is in flight. */
   hasCalls(key: Key, route: Route): boolean {
-    return (
-      this.queue.hasLane(key, route) ||
-      inFlight(key.cell.state, (flight) => flight.route.name === route.name) > 0
-    );
+    return this.queue.hasLane(key, route) || inFlightIn(key.cell.state, route.name) > 0;
   }
 
   /** Under `maxConcurrent: 1`, lets nothing overtake a job that is to be sent again. */

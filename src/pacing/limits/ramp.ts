@@ -7,6 +7,7 @@ import { WITNESSES } from '../refusals/witnesses.js';
 import {
   budgetsFor,
   confirmMs,
+  isStated,
   placesOf,
   scopeNames,
   scopeOf,
@@ -135,18 +136,16 @@ const isControlled = ({ scopes }: KeyState, call: Call) =>
   scopeNames(call).some((name) => scopes[name] && (pauseOf(scopes[name]) ?? paceOf(scopes[name])));
 
 function growthFor(state: KeyState, call: Call, { size, borne }: Ramp): number {
-  const { route, backlog, waitedMs, untriedMs = waitedMs } = call;
+  const { backlog, waitedMs, untriedMs = waitedMs } = call;
   // A stream that keeps arriving behind its backlog has to be caught up with.
   const isStream = backlog > STREAM_BACKLOG && waitedMs - untriedMs > CONFIRM_MS;
-  return isStream || size < Math.max(OPENING, borne) || budgetsFor(state, route).length
-    ? FAST_GROWTH
-    : GROWTH;
+  return isStream || size < Math.max(OPENING, borne) || isStated(state, call) ? FAST_GROWTH : GROWTH;
 }
 
 /** Slow answers spread the sends out, so the ramp can grow faster. Refusals may be as slow, so at first it only opens. */
 function growthByTime(state: KeyState, call: Call, ramp: Ramp): number {
   const { answerMs, controller } = state.scopes[WHOLE_KEY]!;
-  const isTrusted = controller.accepted > OPENING || budgetsFor(state, call.route).length > 0;
+  const isTrusted = controller.accepted > OPENING || isStated(state, call);
   if (answerMs !== undefined && answerMs < CONFIRM_MS / 2) return growthFor(state, call, ramp);
   return isTrusted || ramp.size < OPENING ? FAST_GROWTH : 0;
 }

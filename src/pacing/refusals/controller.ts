@@ -12,10 +12,10 @@ import {
   type Hold,
 } from '../hold.js';
 import {
-  budgetsFor,
   confirmMs,
   inFlightIn,
   inScope,
+  isStated,
   placesOf,
   scopeNames,
   type Call,
@@ -257,8 +257,6 @@ const isProbe = ({ scope, sequence }: Place) => pauseOf(scope)?.probe?.sequence 
 
 const endsStreak = ({ controller: { streak }, sequence }: Place) =>
   streak !== undefined && sequence > streak.sent;
-
-const isStated = (state: KeyState, { route }: Call) => budgetsFor(state, route).length > 0;
 
 const paced = (pace: Pace | undefined): Phase =>
   pace ? { name: 'paced', pace, lastAt: pace.learnedAt } : { name: 'open' };

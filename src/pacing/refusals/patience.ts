@@ -48,6 +48,10 @@ const shownOn = ({ scopes }: KeyState, route: string, now: number) =>
 export const backoff = (refusedMs: number, jitter: number) =>
   Math.min(MAX_BACKOFF_MS, Math.max(MIN_BACKOFF_MS, refusedMs) * (1 + jitter / 10));
 
+/** What a refused call waits unless it seems to be at fault itself. */
+export const usualWait = ({ since, at }: Refused, { retryAfterMs }: Verdict) =>
+  retryAfterMs || backoff(at - since, Math.random());
+
 /** Adds a refusal to a call's record. */
 export function refusedAgain(
   state: KeyState,
@@ -94,7 +98,7 @@ export function waitOf(state: KeyState, plight: Plight, now: number): number | u
   if (othersPass && retryAfterMs > Math.max(BRIEF_MS, 2 * (shown?.pauseMs ?? 0))) return undefined;
   if (blame === 'scope') return retryAfterMs || MIN_BACKOFF_MS;
 
-  const usualMs = retryAfterMs || backoff(refused.at - refused.since, Math.random());
+  const usualMs = usualWait(refused, refusal);
   const ownMs = count < 2 ? usualMs : Math.max(retryAfterMs, count === 2 ? SECOND_WAIT_MS : LATER_WAIT_MS);
   if (shown) {
     if (blame !== 'call') return usualMs;
