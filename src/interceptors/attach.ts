@@ -47,7 +47,7 @@ export function createRateLimiter(options: RateLimitOptions = {}): RateLimiter {
     attach(instance) {
       installer.attach(instance);
       const { baseURL } = instance.defaults;
-      core.scheduler.admission.name(baseURL ? targetOf({ baseURL }).host : undefined);
+      core.scheduler.cells.name(baseURL ? targetOf({ baseURL }).host : undefined);
     },
     detach: () => installer.detach(),
     createFetch: (options = {}) => createFetch(core, options),

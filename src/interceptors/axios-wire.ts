@@ -7,6 +7,7 @@ import {
 } from 'axios';
 import type { Answer, Wire } from '../limiter/wire.js';
 import { finalUrlOf, mayBeOfRedirect } from './redirects.js';
+import { snapshot } from './snapshot.js';
 import { isOneShot, streamOf, watchUpload } from './streams.js';
 
 export interface AxiosAnswer extends Answer {
@@ -18,6 +19,16 @@ export interface AxiosAnswer extends Answer {
 
 /** Puts a request on the network through an axios adapter. */
 export function axiosWire(config: InternalAxiosRequestConfig, adapter: AxiosAdapter): Wire<AxiosAnswer> {
+  config.url = snapshot(config.url);
+  // axios reads the fields of any object that it is given as `params`.
+  const params: unknown = config.params;
+  if (params)
+    config.params = snapshot(
+      Object.keys(params).length && !config.paramsSerializer && !Array.isArray(params)
+        ? { ...params }
+        : params,
+    );
+  if (config.data instanceof FormData) config.data = snapshot(config.data);
   return {
     config,
     replayable: !isOneShot(config.data),
@@ -45,10 +56,7 @@ function answerOf(
   const answer: AxiosAnswer = {
     response,
     error,
-    stream: streamOf(
-      () => response.data,
-      (followed) => (response.data = followed),
-    ),
+    stream: streamOf(response),
     cached: response.cached,
     finalUrl: finalUrlOf(response),
     mayBeOfRedirect: () => mayBeOfRedirect(config, response),

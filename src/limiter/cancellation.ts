@@ -22,8 +22,12 @@ type Cancellable = Pick<Wire, 'config' | 'broken'>;
 export const isCancelled = ({ config, broken }: Cancellable) =>
   Boolean(config.signal?.aborted || config.cancelToken?.reason || broken?.aborted);
 
-export const cancellation = ({ config, broken }: Cancellable): unknown =>
+const cancellation = ({ config, broken }: Cancellable): unknown =>
   broken?.reason ?? config.cancelToken?.reason ?? Object.assign(new CanceledError<unknown>(), { config });
+
+export function throwIfCancelled(wire: Cancellable): void {
+  if (isCancelled(wire)) throw cancellation(wire);
+}
 
 /** Settles as `work` does, or rejects as soon as the request is cancelled or its body breaks. */
 export function cancellable<T>(wire: Cancellable, work: T | Promise<T>): T | Promise<T> {

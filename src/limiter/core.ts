@@ -1,36 +1,40 @@
-import QuickLRU from 'quick-lru';
-import type { Job } from '../scheduling/job.js';
 import { Scheduler } from '../scheduling/scheduler.js';
-import { localAccounts, storedAccounts } from '../sharing/accounts.js';
-import { Overruns } from './overruns.js';
+import { BackOffs } from './back-offs.js';
+import { Charges } from './charges.js';
 import { Preparations } from './preparations.js';
-import { Quotas } from './quotas.js';
 import { Repeats } from './repeats.js';
 import type { Settings } from './settings.js';
 import { Writes } from './writes.js';
 
 /** The state of one limiter, which all its instances and fetch functions share. */
 export class Core {
-  /** Replaced by `update`, so it is read anew at each use. */
-  settings: Settings;
   readonly scheduler: Scheduler;
-  readonly quotas: Quotas;
-  readonly overruns = new Overruns();
-  readonly writes = new Writes();
-  readonly repeats = new Repeats();
+  readonly charges: Charges;
+  readonly backOffs: BackOffs;
+  readonly writes: Writes;
+  readonly repeats: Repeats;
   readonly preparations: Preparations;
-  /** Where each quota's latest call went, which is where `adjustQuota` corrects the declared limits. */
-  readonly lastCharged = new QuickLRU<string, { stateKey: string; host: Job['host'] }>({ maxSize: 5000 });
 
-  constructor(settings: Settings) {
-    this.settings = settings;
+  /** The `settings` are replaced by `update`, so they are read anew at each use. */
+  constructor(public settings: Settings) {
+    const current = () => this.settings;
     const sharing = settings.store && {
       store: settings.store,
       timeoutMs: () => this.settings.storeTimeoutMs,
       onError: (error: Error) => this.settings.onError(error),
     };
-    this.scheduler = new Scheduler(() => this.settings, sharing);
-    this.quotas = new Quotas(() => this.settings, sharing ? storedAccounts(sharing) : localAccounts());
-    this.preparations = new Preparations(this.scheduler);
+    this.scheduler = new Scheduler(current, sharing, {
+      hold: (call, now) =>
+        this.backOffs.hold(call, now) ??
+        this.writes.hold(call) ??
+        this.repeats.hold(call, now) ??
+        this.charges.hold(call),
+      onPermit: (call, isHeld) => this.charges.onPermit(call, isHeld),
+    });
+    this.charges = new Charges(current, sharing, this.scheduler.queue);
+    this.backOffs = new BackOffs(this.scheduler.queue);
+    this.writes = new Writes(this.scheduler);
+    this.repeats = new Repeats(this.scheduler.queue);
+    this.preparations = new Preparations(current, this.scheduler);
   }
 }

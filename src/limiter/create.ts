@@ -1,7 +1,7 @@
 // The methods of a limiter that need neither axios nor fetch.
 import { fail, positive, string } from '../model/checks.js';
 import { checkCost, checkDelta, checkQuotaKey, select } from '../quota/pricing.js';
-import { exceeded, isEmptied, usageOf } from '../quota/usage.js';
+import { exceeded, usageOf } from '../quota/usage.js';
 import { inspect } from '../scheduling/inspect.js';
 import { Core } from './core.js';
 import type { RateLimiter } from './limiter.js';
@@ -16,7 +16,8 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
   checkOptions(options);
   let current = options;
   const core = new Core(resolveSettings(current));
-  const { scheduler, quotas } = core;
+  const { scheduler, charges } = core;
+  const { quotas } = charges;
 
   const getQuota = async (quotaKey: string) =>
     usageOf([await quotas.submit('check', quotas.price([quotaKey], 0)[0]!)]);
@@ -41,14 +42,11 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
     async adjustQuota(quotaKey, delta) {
       checkDelta(delta, 'delta');
       const spends = quotas.price(keysOf(quotaKey), delta, 0);
-      const last = core.lastCharged.get(spends[0]!.quotaKey);
+      const last = charges.lastCharged.get(spends[0]!.quotaKey);
       const [entries] = await Promise.all([
         Promise.all(spends.map((spend) => quotas.submit('adjust', spend))),
-        typeof delta === 'object' &&
-          scheduler.admission.adjust(delta, last && scheduler.keys.find(last.stateKey), last?.host),
+        typeof delta === 'object' && scheduler.adjust(delta, last),
       ]);
-      if (spends.some(({ amounts }) => amounts.some((amount) => amount < 0))) scheduler.reconsider();
-      for (const entry of entries) if (isEmptied(entry)) scheduler.recallFor(entry.quotaKey);
       return report(entries);
     },
 
@@ -56,7 +54,6 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
       checkCost(used, 'used');
       if (strategy !== undefined) string(strategy, 'strategy');
       await quotas.submit('set', select(quotaKey, core.settings.limitsOf(quotaKey), used, strategy));
-      scheduler.reconsider();
       return getQuota(quotaKey);
     },
 
@@ -67,7 +64,8 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
         fail('the store in update()', 'the one given at attach', options.store);
       core.settings = resolveSettings(next, core.settings);
       current = next;
-      scheduler.reconsider();
+      charges.reopen();
+      scheduler.queue.wakeAll();
     },
 
     async onQueueBelow(size) {

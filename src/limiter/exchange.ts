@@ -1,17 +1,19 @@
-// One call from its arrival to its last answer: admit, send, settle, and after a refusal the same again.
-import { isAxiosError } from 'axios';
-import { refusalError, StoreError, unsent } from '../model/errors.js';
+// One call from its arrival to its last answer: clear, send, settle, and after a refusal the same again.
+import { isUnreached, StoreError, unsent } from '../model/errors.js';
 import type { Outcome, Verdict } from '../model/outcome.js';
 import { backoff } from '../pacing/refusals/patience.js';
+import { checkCost, checkQuotaKey } from '../quota/pricing.js';
+import type { Call } from '../scheduling/call.js';
 import { narrate, routeLabel } from '../scheduling/narration.js';
-import { cancellation, isCancelled } from './cancellation.js';
-import { clear, withdraw } from './clearance.js';
+import { GivenUp } from './back-offs.js';
+import { isCancelled, throwIfCancelled } from './cancellation.js';
+import { clear, Veto, withdraw } from './clearance.js';
 import type { Core } from './core.js';
 import { notify, type Notices } from './notices.js';
-import { outcomeOf } from './reading.js';
-import { arrive, leave, type Request } from './request.js';
-import { backOff, mayResend } from './resending.js';
+import { costFrom, outcomeOf, REFUSING_STATUSES } from './reading.js';
+import { checkRequestOptions } from './settings.js';
 import { settle } from './settlement.js';
+import { stateKeyOf, targetOf } from './target.js';
 import type { Answer, Wire } from './wire.js';
 
 export interface Ending<A extends Answer> {
@@ -22,117 +24,143 @@ export interface Ending<A extends Answer> {
   givenUp?: boolean;
 }
 
-/** A request that fails with one of these has not reached the server. */
-const UNREACHED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
+const SAFE = ['get', 'head', 'options', 'trace'];
+const IDEMPOTENT = [...SAFE, 'put', 'delete'];
 
 /** Resolves with the answer that the caller is to see, whatever its status. Rejects if there is none. */
 export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Promise<Ending<A>> {
-  let request: Request;
+  const { scheduler, writes, repeats, preparations, charges } = core;
+  const call = arrive(core, wire);
   try {
-    request = arrive(core, wire);
-  } catch (error) {
-    throw unsent(error, wire.config);
-  }
-
-  let refused: { answer: A; refusal: Verdict } | undefined;
-  try {
-    for (;;) {
+    for (let refused: A | undefined; ;) {
       try {
-        if (refused && !(await backOff(request, refused.refusal))) {
-          core.repeats.release(request);
-          core.scheduler.queue.wake(request.job.key);
-          return giveUp(request, refused.answer);
-        }
-        await clear(request);
+        await clear(core, call);
         // Nothing may be awaited from here to the wire, since the http adapter would send a request that is already aborted.
-        if (isCancelled(wire)) throw cancellation(wire);
+        throwIfCancelled(wire);
       } catch (error) {
-        const withdrawn = withdraw(request);
+        const withdrawn = withdraw(core, call);
         // The caller may close the store as soon as it hears, so our last write comes first, if it can wait.
         if (!isCancelled(wire) && !(error instanceof StoreError)) await withdrawn;
+        if (error instanceof GivenUp) repeats.release(call);
         // Our errors say that nothing was sent, so a call that cannot go again ends with the server's own refusal.
-        if (refused && !request.vetoed && !isCancelled(wire)) return giveUp(request, refused.answer);
-        refused?.answer.stream?.discard();
-        throw unsent(error, wire.config);
+        if (refused && !(error instanceof Veto) && !isCancelled(wire)) return await giveUp(call, refused);
+        refused?.stream?.discard();
+        throw unsent(error instanceof Veto ? error.cause : error, wire.config);
       }
-      refused?.answer.stream?.discard();
+      refused?.stream?.discard();
 
-      const { answer, refusal, resend, notices } = await attempt(request, wire);
-      if (!refusal || !resend) return { answer, notices, givenUp: refusal?.final };
-
-      const notified = notices && notify(core.settings, notices);
+      const { ending, resend } = await attempt(core, call, wire);
+      if (!resend) return ending;
+      refused = ending.answer;
+      const notified = ending.notices && notify(core.settings, ending.notices);
       // A callback may make a request, which would wait for the slot that this call keeps.
-      if (core.scheduler.admission.keeper !== request.job) await notified;
-      narrate(
-        request.job.key,
-        `${routeLabel(request.job.route.name)}: ${answer.response.status} on attempt ${request.attempts}; it will be sent again`,
-      );
-      refused = { answer, refusal };
+      if (notified && !scheduler.admission.keepsSlot(call)) await notified;
     }
   } finally {
-    leave(request);
+    for (const part of [writes, repeats, preparations, charges, scheduler]) part.leave(call);
   }
 }
 
-/** Sends a request that has been cleared, and settles it. */
-async function attempt<A extends Answer>(
-  request: Request,
-  wire: Wire<A>,
-): Promise<{ answer: A; refusal?: Verdict; resend?: boolean; notices?: Notices }> {
-  const { core, job } = request;
-  const { key } = job;
+/** Reads a request, and counts it in. It throws if the request's own settings are wrong. */
+function arrive({ settings, scheduler, writes, repeats, preparations, charges }: Core, wire: Wire): Call {
+  const { config, broken } = wire;
+  const { rateLimit, quotaKey, quotaCost } = config;
+  try {
+    const own = rateLimit || undefined;
+    if (own) checkRequestOptions(own);
+    if (quotaCost != null) checkCost(quotaCost, 'quotaCost');
+    if (quotaKey != null) checkQuotaKey(quotaKey, 'quotaKey');
+    const cost = quotaCost ?? costFrom(settings, 'estimateCost', () => settings.estimateCost?.(config));
+    const quotaKeys = quotaKey == null ? [] : [...new Set([quotaKey].flat())];
+    if (quotaKeys.length) charges.quotas.price(quotaKeys, cost);
+
+    const url = targetOf(config);
+    const call = scheduler.arrive(stateKeyOf(config, url, settings), {
+      config,
+      broken,
+      url,
+      cost,
+      quotaKeys,
+      priority: own?.priority ?? 0,
+      group: own?.group ?? '',
+      maxWaitMs: own?.maxWaitMs ?? settings.maxWaitMs,
+      forced: rateLimit === false,
+    });
+    writes.arrive(call);
+    if (!scheduler.admission.isSerial) repeats.arrive(call);
+    preparations.arrive(call);
+    return call;
+  } catch (error) {
+    throw unsent(error, config);
+  }
+}
+
+/** Sends a call that has been cleared, and settles it. */
+async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) {
   const sentAt = performance.now();
-  const throttling = { waitedMs: Math.round(sentAt - job.arrivedAt), attempts: ++request.attempts };
-  key.inFlight++;
-  core.writes.send(request);
-  job.repeats = undefined;
+  call.markSent();
+  core.preparations.send(call);
+  core.writes.send(call);
 
   let answer: A;
   try {
     answer = await wire.send();
   } catch (error) {
-    const { code, cause } = Object(error) as { code?: string; cause?: { code?: string } };
-    const unreached = UNREACHED.includes(isAxiosError(error) ? code! : (cause?.code ?? code!));
-    const notices = await settle(
-      request,
-      undefined,
-      unreached ? undefined : { limits: [], jitter: Math.random() },
-    );
+    const outcome = isUnreached(error) ? undefined : { limits: [], jitter: Math.random() };
+    const { notices } = await settle(core, call, undefined, outcome);
     if (notices) await notify(core.settings, notices);
     throw error;
   }
-  answer.response.throttling = throttling;
+  answer.response.throttling = { waitedMs: Math.round(sentAt - call.arrivedAt), attempts: call.attempts };
   if (answer.cached) {
-    key.inFlight--;
-    await withdraw(request);
-    return { answer };
+    await withdraw(core, call);
+    return { ending: { answer } };
   }
 
-  job.arrivedAt += performance.now() - sentAt;
+  const tookMs = performance.now() - sentAt;
   const outcome = await outcomeOf(answer, core.settings);
   const { refusal } = outcome;
-  const resend = refusal && mayResend(request, answer, refusal);
-  if (refusal) noteRefusal(request, answer, outcome, refusal);
-  else core.repeats.accept(request, sentAt);
-  if (resend) core.scheduler.keepSlot(job);
-  return { answer, refusal, resend, notices: await settle(request, answer, outcome) };
+  const resend = refusal && mayResend(core, call, wire, answer, refusal);
+  if (refusal) holdFollowers(core, call, answer, outcome, refusal);
+  else core.repeats.accept(call, sentAt);
+  if (resend) core.scheduler.admission.keepSlot(call);
+  const { notices, refused, key, route } = await settle(core, call, answer, outcome);
+  if (!resend) return { ending: { answer, notices, givenUp: refusal?.final } };
+
+  void answer.stream?.buffer();
+  call.markRefused(refused!, tookMs);
+  const news = `${answer.response.status} on attempt ${call.attempts}; it will be sent again`;
+  narrate(call.key, `${routeLabel(call.route.name)}: ${news}`);
+  core.backOffs.start(call, { refusal, key, route });
+  return { ending: { answer, notices }, resend };
+}
+
+/** Whether it is safe and wanted to send the call again. */
+function mayResend({ settings }: Core, call: Call, wire: Wire, answer: Answer, refusal: Verdict): boolean {
+  const { method, facts } = call;
+  const isWanted = (facts.config.rateLimit || undefined)?.resend ?? settings.resend;
+  if (!isWanted || facts.forced || !settings.enableProactiveThrottling) return false;
+  if (!wire.replayable || refusal.final) return false;
+  // The server may have carried it out, and refused only the GET that followed its redirect.
+  if (!SAFE.includes(method) && answer.mayBeOfRedirect()) return false;
+  return (
+    refusal.resend ?? (REFUSING_STATUSES.includes(answer.response.status) || IDEMPOTENT.includes(method))
+  );
 }
 
 /** Holds the calls that have to follow a refused one. That comes before it is settled, which lets others go. */
-function noteRefusal(request: Request, answer: Answer, { limits }: Outcome, refusal: Verdict): void {
-  const { core, job } = request;
-  job.key.lastRefusal = refusalError(answer.response);
-  job.key.refusedAt = performance.now();
-  job.ramped = true;
-  core.writes.refuse(request);
+function holdFollowers(core: Core, call: Call, answer: Answer, { limits }: Outcome, refusal: Verdict): void {
+  call.key.noteRefusal(answer.response);
+  core.writes.refuse(call);
   // An empty budget holds the repeats itself.
   if (refusal.final || limits.some(({ remaining, quota }) => !remaining && quota !== 0)) return;
   const waitMs = refusal.retryAfterMs || backoff(0, 1);
-  refusal.repeatsFrom = core.repeats.refuse(request, waitMs, core.settings.maxPauseMs);
+  refusal.repeatsFrom = core.repeats.refuse(call, waitMs, core.settings.maxPauseMs);
 }
 
-function giveUp<A extends Answer>({ job, attempts }: Request, answer: A): Ending<A> {
-  narrate(job.key, `${routeLabel(job.route.name)}: giving up on a call after attempt ${attempts}`);
-  answer.response.throttling = { waitedMs: Math.round(performance.now() - job.arrivedAt), attempts };
+async function giveUp<A extends Answer>({ key, route, attempts, arrivedAt }: Call, answer: A) {
+  narrate(key, `${routeLabel(route.name)}: giving up on a call after attempt ${attempts}`);
+  answer.response.throttling = { waitedMs: Math.round(performance.now() - arrivedAt), attempts };
+  await answer.stream?.buffer();
   return { answer, givenUp: true };
 }

@@ -1,6 +1,6 @@
 import type { RateLimitInfo } from '../model/info.js';
 import { idOf } from '../pacing/budget/budget.js';
-import type { Job } from '../scheduling/job.js';
+import type { Call } from '../scheduling/call.js';
 import type { QuotaLowEvent, RateLimitInfoEvent } from './options.js';
 import type { Settings } from './settings.js';
 
@@ -24,7 +24,7 @@ export async function notify(settings: Settings, { info, low }: Notices): Promis
 
 /** An event for each reported limit that is below the threshold. It is to be asked before the report is taken in. */
 export function lowEvents(
-  { key, route }: Job,
+  { key, route }: Call,
   limits: RateLimitInfo[],
   requestUri: string,
   settings: Settings,

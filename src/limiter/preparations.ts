@@ -1,54 +1,102 @@
-// A `beforeSend` may make a request of its own, say for a token, and that request may need the very permit that
-// the hook's call holds. Nothing marks such a request, so any that arrives during a hook and then waits is lent the permit.
-import type { Job } from '../scheduling/job.js';
-import type { Permit } from '../scheduling/permit.js';
+// Runs `beforeSend`. The hook may await a request of its own, say for a token, which needs the very permit that the
+// hook's call holds. Nothing marks such a request, except that its own hook cannot be waiting for that token too.
+import type { Call } from '../scheduling/call.js';
 import type { Scheduler } from '../scheduling/scheduler.js';
 import { Alarm } from '../util/alarm.js';
+import type { Settings } from './settings.js';
 
-/** A hook that ends sooner than this was not waiting for the request. */
-const PATIENCE_MS = 200;
+/** What the hook has done is done again if the call has had to wait this long since. */
+const FRESH_MS = 1000;
+/** A hook that has run for this long may be waiting for a call that arrived during one, or for any call. */
+const SLOW_MS = 100;
+const STUCK_MS = 5000;
 
-interface Holder {
-  job: Job;
-  permit?: Permit;
+/** One run of `beforeSend`. */
+interface Run {
+  done: Promise<void>;
+  startedAt: number;
+  endedAt: number;
 }
 
 export class Preparations {
-  /** The requests that are inside a hook. */
-  readonly #running = new Set<Holder>();
-  readonly #scheduler: Scheduler;
+  readonly #runs = new WeakMap<Call, Run>();
+  /** The calls that hold up others while they are inside a hook, and since when, oldest first. */
+  readonly #holders = new Map<Call, number>();
+  readonly #suspects = new Set<Call>();
+  readonly #alarm = new Alarm(() => this.#unblock());
 
-  constructor(scheduler: Scheduler) {
-    this.#scheduler = scheduler;
+  constructor(
+    private readonly settings: () => Settings,
+    private readonly scheduler: Scheduler,
+  ) {}
+
+  arrive(call: Call): void {
+    if (this.#holders.size) this.#suspects.add(call);
   }
 
-  /** Runs a request's hook. Afterwards its permit may be gone. */
-  async run(holder: Holder, name: string, hook: () => unknown): Promise<void> {
-    this.#running.add(holder);
+  /** The hook is to run anew for its next attempt. */
+  send(call: Call): void {
+    this.#runs.delete(call);
+  }
+
+  leave(call: Call): void {
+    this.#suspects.delete(call);
+  }
+
+  /** Runs the hook, unless it has been run of late. */
+  prepare(call: Call): Promise<void> {
+    const run = this.#runs.get(call);
+    return (run && performance.now() - run.endedAt <= FRESH_MS ? run : this.#start(call)).done;
+  }
+
+  /** Awaits a hook of a call that holds up others. Afterwards its permit may be gone. */
+  async hold(call: Call, hook: () => unknown): Promise<void> {
+    // Calls that are made together with this one are no suspects.
+    await Promise.resolve();
+    this.#holders.set(call, performance.now());
+    this.#alarm.set(SLOW_MS);
     try {
-      await holder.job.key.waitOn(name, hook());
+      await hook();
     } finally {
-      this.#running.delete(holder);
+      this.#holders.delete(call);
+      if (!this.#holders.size) this.#alarm.clear();
     }
   }
 
-  /** Watches a job that has just arrived and has to wait. What it returns is to be cleared when the wait ends. */
-  watch(job: Job): Alarm | undefined {
-    if (!this.#running.size) return undefined;
-    const suspects = [...this.#running];
-    return new Alarm(() => suspects.some((holder) => this.#running.has(holder)) && this.#lend(job)).set(
-      PATIENCE_MS,
-    );
+  #start(call: Call): Run {
+    const run = { done: this.#runHook(call), startedAt: performance.now(), endedAt: Infinity };
+    const end = () => (run.endedAt = performance.now());
+    run.done.then(end, end);
+    this.#runs.set(call, run);
+    return run;
   }
 
-  #lend(job: Job): void {
-    this.#scheduler.promote(job);
-    for (const holder of [...this.#running]) {
-      const { permit } = holder;
-      // It was at the front already, and must not lose its place.
-      holder.job.priority = Infinity;
-      holder.permit = undefined;
-      if (permit) void this.#scheduler.giveBack(permit);
+  async #runHook({ facts: { config } }: Call): Promise<void> {
+    const body: unknown = config.data;
+    const length = config.headers.get('content-length');
+    await this.settings().beforeSend?.(config);
+    // The adapter measures a body only if it finds no length, and may have left one on the last attempt.
+    if (config.data !== body && config.headers.get('content-length') === length)
+      config.headers.delete('content-length');
+  }
+
+  /** Runs the hooks of waiting suspects early. One that is far quicker than the slow hook goes first, on its permit. */
+  #unblock(): void {
+    const { queue } = this.scheduler;
+    const slowMs = performance.now() - this.#holders.values().next().value!;
+    this.#alarm.set(SLOW_MS);
+    if (slowMs < SLOW_MS) return;
+    const needed = [];
+    for (const call of slowMs < STUCK_MS ? this.#suspects : queue.calls()) {
+      if (!queue.has(call)) continue;
+      const { startedAt, endedAt } = this.#runs.get(call) ?? this.#start(call);
+      if (2 * (endedAt - startedAt) + SLOW_MS < slowMs) needed.push(call);
+      else if (endedAt < Infinity && endedAt - startedAt > SLOW_MS) this.#suspects.delete(call);
     }
+    if (!needed.length) return;
+    // The holders were at the front already, and must not lose their places.
+    for (const call of [...needed, ...this.#holders.keys()]) call.markUrgent();
+    queue.refile(needed);
+    for (const call of this.#holders.keys()) void this.scheduler.giveBack(call);
   }
 }

@@ -2,9 +2,10 @@ import QuickLRU from 'quick-lru';
 import { add } from '../model/cost.js';
 import { limitInfo } from '../model/info.js';
 import type { Counter, Entry } from '../quota/ledger.js';
-import { amountFor, price, type Cost, type Spend } from '../quota/pricing.js';
+import { amountFor, price, refusedAmount, shareOf, type Cost, type Spend } from '../quota/pricing.js';
 import { limitUsage } from '../quota/usage.js';
-import type { Accounts } from '../sharing/accounts.js';
+import { localAccounts, storedAccounts, type Accounts } from '../sharing/accounts.js';
+import type { Sharing } from '../sharing/stored-cell.js';
 import type { QuotaLowEvent } from './options.js';
 import type { Settings } from './settings.js';
 
@@ -19,15 +20,18 @@ export class Quotas {
   readonly #accounts: Accounts;
   /** The period in which each limit was last seen low. */
   readonly #lowIn = new QuickLRU<string, string>({ maxSize: 50_000 });
-  readonly #settings: () => Settings;
 
-  constructor(settings: () => Settings, accounts: Accounts) {
-    this.#settings = settings;
-    this.#accounts = accounts;
+  /** `onEntry` hears of each entry once it has been carried out. */
+  constructor(
+    private readonly settings: () => Settings,
+    sharing: Sharing | undefined,
+    private readonly onEntry: (entry: Entry) => void,
+  ) {
+    this.#accounts = sharing ? storedAccounts(sharing) : localAccounts();
   }
 
   price(quotaKeys: string[], cost: Cost | undefined, calls = 1): Spend[] {
-    const { limitsOf } = this.#settings();
+    const { limitsOf } = this.settings();
     return price(
       quotaKeys.map((quotaKey) => ({ quotaKey, limits: limitsOf(quotaKey) })),
       cost,
@@ -40,7 +44,17 @@ export class Quotas {
     { quotaKey, limits, amounts }: Spend,
     charged?: Counter[],
   ): Promise<Entry> {
-    return this.#accounts.submit({ kind, quotaKey, limits, amounts, charged, counters: [], short: [] });
+    const entry = await this.#accounts.submit({
+      kind,
+      quotaKey,
+      limits,
+      amounts,
+      charged,
+      counters: [],
+      short: [],
+    });
+    this.onEntry(entry);
+    return entry;
   }
 
   /** The first of the quotas that could not cover its part, if any. */
@@ -73,15 +87,18 @@ export class Quotas {
   }
 
   /** Replaces what was charged by the true cost, in the units that it names and the period that was charged. It never rejects. */
-  async correct(made: Entry[], cost: Cost): Promise<Entry[]> {
+  async correct(made: Entry[], cost: Cost | 'refused'): Promise<Entry[]> {
     const corrected = made.map(async (entry) => {
-      const truth = entry.limits.map((limit, index) => amountFor(limit, cost, 0) ?? entry.amounts[index]!);
+      const truth = entry.limits.map((limit, index) => {
+        const charged = entry.amounts[index]!;
+        return cost === 'refused' ? refusedAmount(limit, charged) : (amountFor(limit, cost, 0) ?? charged);
+      });
       const amounts = truth.map((amount, index) => add(amount, -entry.amounts[index]!));
       if (!amounts.some(Boolean)) return entry;
       try {
         return { ...(await this.submit('adjust', { ...entry, amounts }, entry.counters)), amounts: truth };
       } catch (error) {
-        this.#settings().onError(error);
+        this.settings().onError(error);
         return entry;
       }
     });
@@ -90,7 +107,7 @@ export class Quotas {
 
   /** An event for each limit that an entry has left below the threshold, if anyone listens. */
   lowEvents(entry: Entry, requestUri: string): QuotaLowEvent[] {
-    const { onQuotaLow, quotaLowThreshold: threshold } = this.#settings();
+    const { onQuotaLow, quotaLowThreshold: threshold } = this.settings();
     if (!onQuotaLow) return [];
     return entry.counters.flatMap(({ id, windowKey }, index) => {
       const { remaining, maxCount, unit, resetAt } = limitUsage(entry, index);
@@ -113,8 +130,6 @@ export class Quotas {
 }
 
 const isRefundable = ({ limits }: Spend) => Number(limits.every(({ additive }) => additive));
-const shareOf = ({ limits, amounts }: Spend) =>
-  Math.max(...limits.map(({ maxCount }, index) => amounts[index]! / (maxCount || 1)));
 
 /** What cannot be refunded goes last. */
 const byChargingOrder = (a: Spend, b: Spend) => isRefundable(b) - isRefundable(a) || shareOf(b) - shareOf(a);

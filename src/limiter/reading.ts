@@ -6,6 +6,7 @@ import { VENDORS } from '../headers/vendors.js';
 import { fail } from '../model/checks.js';
 import { limitInfo } from '../model/info.js';
 import type { Outcome, Refusal, Verdict } from '../model/outcome.js';
+import { checkCost, type Cost } from '../quota/pricing.js';
 import type { Settings } from './settings.js';
 import type { Answer } from './wire.js';
 
@@ -82,6 +83,19 @@ function parseOwn(response: AxiosResponse, parseHeaders: NonNullable<Settings['p
     return known.remaining === undefined ? [] : limitInfo(known, known.remaining);
   });
   return { limits, retryAfterSeconds: readAmount(own?.retryAfterSeconds) };
+}
+
+/** What a hook says that a call costs. If it throws or returns nonsense, that goes to `onError`. */
+export function costFrom({ onError }: Settings, name: string, hook: () => unknown): Cost | undefined {
+  try {
+    const cost = hook() ?? undefined;
+    if (cost instanceof Promise) void cost.catch(onError);
+    if (cost !== undefined) checkCost(cost, `the result of ${name}`);
+    return cost as Cost | undefined;
+  } catch (error) {
+    onError(error);
+    return undefined;
+  }
 }
 
 async function attempt<T>(settings: Settings, hook: () => T): Promise<Awaited<T> | undefined> {

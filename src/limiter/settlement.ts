@@ -1,152 +1,94 @@
 // The end of one attempt: what it cost, what its answer taught, and the callbacks that it has earned.
 import { infoOf } from '../headers/parse.js';
-import { REQUESTS, CONCURRENT, tightest } from '../model/info.js';
+import { CONCURRENT, REQUESTS, tightest } from '../model/info.js';
 import type { Outcome } from '../model/outcome.js';
-import type { Entry } from '../quota/ledger.js';
 import type { Cost } from '../quota/pricing.js';
-import type { Permit } from '../scheduling/permit.js';
+import type { Call } from '../scheduling/call.js';
 import { Alarm } from '../util/alarm.js';
+import type { Core } from './core.js';
 import { lowEvents, type Notices } from './notices.js';
-import { costFrom, partition, type Request } from './request.js';
+import { costFrom } from './reading.js';
 import type { Settings } from './settings.js';
 import { stateKeyOf, targetOf } from './target.js';
 import type { Answer } from './wire.js';
 
 /** A body that no one has begun to read by then gives up its slot. */
 const UNREAD_MS = 30_000;
+const REDIRECTED: Outcome = { status: 302, limits: [], jitter: 0 };
 
-/** Ends the request's permit. With no outcome, the attempt never reached the server. It never rejects. */
-export async function settle(
-  request: Request,
-  answer: Answer | undefined,
-  outcome: Outcome | undefined,
-): Promise<Notices | undefined> {
-  const { core, job } = request;
-  const { settings, scheduler, quotas } = core;
-  const permit = request.permit!;
-  const entries = await correctCharge(request, answer, outcome);
+/**
+ * Ends a call's permit. With no outcome, the attempt never reached the server. It gives the key and the route
+ * under which the answer was recorded, and the call's record there if it was refused. It never rejects.
+ */
+export async function settle(core: Core, call: Call, answer?: Answer, outcome?: Outcome) {
+  const { settings, scheduler, charges } = core;
+  const cost = costOf(core, call, answer, outcome);
+  if (outcome && typeof cost === 'object') outcome.amounts = cost;
+  const isTrueCost = cost !== undefined && outcome !== undefined && !outcome.refusal;
+  const hasQuota = call.facts.quotaKeys.length > 0;
+  const entries = hasQuota
+    ? await charges.correct(call, outcome?.refusal ? 'refused' : cost, isTrueCost)
+    : [];
   const limits = outcome?.limits.map(infoOf) ?? [];
   const rateLimitInfo = tightest(limits, (limit) => limit.quota);
   if (rateLimitInfo) answer!.response.rateLimit = rateLimitInfo;
 
-  const hop =
-    answer?.finalUrl && (rateLimitInfo ?? outcome?.refusal) ? lastHop(request, answer.finalUrl) : undefined;
-  if (!hop) partition(request, outcome?.vendor);
-  const { requestUri, stateKey } = hop || job.context;
-  const notices = (settings.onRateLimitInfo ?? settings.onQuotaLow) && {
-    info: rateLimitInfo && { rateLimitInfo, limits, requestUri, stateKey, response: answer!.response },
-    low: [
-      ...lowEvents(job, limits, requestUri, settings),
-      ...entries.flatMap((entry) => quotas.lowEvents(entry, requestUri)),
-    ],
-  };
+  const hop = (rateLimitInfo ?? outcome?.refusal) && lastHop(core, call, answer!.finalUrl);
+  let notices: Notices | undefined;
+  if (settings.onRateLimitInfo ?? settings.onQuotaLow) {
+    const { requestUri, stateKey } = hop || call.context;
+    const info = rateLimitInfo && { rateLimitInfo, limits, requestUri, stateKey, response: answer!.response };
+    const lowQuotas = entries.flatMap((entry) => charges.quotas.lowEvents(entry, requestUri));
+    notices = { info, low: [...lowEvents(call, limits, requestUri, settings), ...lowQuotas] };
+  }
 
   const stream = !outcome?.refusal && capsConcurrency(settings) ? answer?.stream : undefined;
-  request.permit = undefined;
-  if (stream) holdSlot(request, permit, stream);
-  else job.key.inFlight--;
-  const written = scheduler.settle(
-    permit,
-    hop ? { status: 302, limits: [], jitter: 0 } : outcome,
-    Boolean(stream),
-  );
-  request.hop = undefined;
-  const settled = hop ? await overhear(request, hop, outcome!) : permit;
+  let permit = scheduler.admission.permitOf(call)!;
+  const written = scheduler.settle(call, hop ? REDIRECTED : outcome, stream !== undefined);
+  if (stream) holdSlot(core, call, stream);
+  const key = hop ? scheduler.keys.use(hop.stateKey) : call.key;
+  const route = hop ? key.routeNames.of('get', hop.path) : call.route;
+  if (hop) permit = await scheduler.settleElsewhere(call, key, route, outcome!);
   if (written) await written;
-  job.refused = settled.refused ?? job.refused;
-  return notices;
+  return { notices, refused: permit.refused, key, route };
 }
 
-/** Replaces the reserved amounts by the true ones. A refused attempt counts as a request, and as nothing else. */
-async function correctCharge(
-  request: Request,
-  answer: Answer | undefined,
-  outcome: Outcome | undefined,
-): Promise<Entry[]> {
-  const { core, charge, spends, job } = request;
-  const { settings, quotas } = core;
-  let cost: Cost | undefined;
-  if (outcome?.refusal) {
-    const units = [
-      ...spends.flatMap(({ limits }) => limits.map(({ unit }) => unit)),
-      ...Object.keys(job.amounts ?? {}),
-    ];
-    cost = Object.fromEntries(units.flatMap((unit) => (unit === REQUESTS ? [] : [[unit, 0]])));
-  } else if (answer && settings.actualCost) {
-    cost = costFrom(settings, 'actualCost', () => settings.actualCost!(answer.response));
+/** What an attempt has cost, if not what was reserved. A refused one counts as a request, and as nothing else. */
+function costOf({ settings }: Core, call: Call, answer?: Answer, outcome?: Outcome): Cost | undefined {
+  if (!outcome) return 0;
+  if (outcome.refusal) {
+    const units = Object.keys(call.amounts ?? {}).filter((unit) => unit !== REQUESTS);
+    return Object.fromEntries(units.map((unit) => [unit, 0]));
   }
-  if (typeof cost === 'object') outcome!.amounts = cost;
-  if (!charge) return [];
-
-  request.charge = undefined;
-  const corrected = cost === undefined ? undefined : await quotas.correct(charge.made, cost);
-  charge.close?.(charge.made, outcome?.refusal ? undefined : corrected);
-  return corrected ?? charge.made;
+  const { actualCost } = settings;
+  return answer && actualCost && costFrom(settings, 'actualCost', () => actualCost(answer.response));
 }
 
 const capsConcurrency = ({ maxConcurrent, limits }: Settings) =>
   maxConcurrent < Infinity || limits?.some(({ unit }) => unit === CONCURRENT);
 
 /** A call stays in flight until its body has ended. */
-function holdSlot(
-  { core: { scheduler }, job }: Request,
-  permit: Permit,
-  stream: NonNullable<Answer['stream']>,
-): void {
-  let held = true;
+function holdSlot({ scheduler }: Core, call: Call, stream: NonNullable<Answer['stream']>): void {
   const free = () => {
-    if (!held) return;
-    held = false;
     alarm.clear();
-    job.key.inFlight--;
-    scheduler.leave(job);
-    scheduler.release(permit);
+    if (scheduler.admission.permitOf(call)) scheduler.release(call);
   };
-  scheduler.arrive(job.key);
   const alarm = new Alarm(() => isRead() || free()).set(UNREAD_MS).unref();
   const isRead = stream.follow(free);
 }
 
 /** After a redirect the headers belong to the last host, which was not shown our credentials. */
-function lastHop({ core, wire, url, job }: Request, finalUrl: string) {
+function lastHop({ settings }: Core, { key, facts }: Call, finalUrl = '') {
+  const { config, url } = facts;
+  if (finalUrl.startsWith(`${url.origin}/`) || !/^https?:/.test(finalUrl)) return undefined;
   const last = targetOf({ url: finalUrl });
-  if (last.host === url.host || !/^https?:/.test(finalUrl)) return undefined;
+  if (last.host === url.host) return undefined;
   const requestUri = last.origin + last.path;
   try {
-    const stateKey = stateKeyOf(
-      { ...wire.config, url: requestUri, baseURL: undefined },
-      last,
-      core.settings,
-      true,
-    );
-    return stateKey === job.key.name ? undefined : { stateKey, path: last.path, requestUri };
+    const stateKey = stateKeyOf({ ...config, url: requestUri, baseURL: undefined }, last, settings, true);
+    return stateKey === key.name ? undefined : { stateKey, path: last.path, requestUri };
   } catch (error) {
-    return void core.settings.onError(error);
+    settings.onError(error);
+    return undefined;
   }
-}
-
-/** Records an answer under a key that did not admit its request. */
-async function overhear(
-  request: Request,
-  hop: { stateKey: string; path: string },
-  outcome: Outcome,
-): Promise<Permit> {
-  const { scheduler } = request.core;
-  const key = scheduler.keys.use(hop.stateKey);
-  const route = key.routeNames.of('get', hop.path);
-  const visit = {
-    ...request.job,
-    key,
-    route,
-    amounts: { requests: 0 },
-    forced: true,
-    order: scheduler.arrive(key),
-  };
-  const permit = scheduler.admit(visit)!;
-  await permit.confirmed;
-  const written = scheduler.settle(permit, { ...outcome, amounts: undefined });
-  scheduler.leave(visit);
-  request.hop = { key, route };
-  await written;
-  return permit;
 }

@@ -26,6 +26,8 @@ export interface Answer {
   stream?: {
     /** Calls back when the body has ended, failed or been destroyed. What it returns says whether anyone has begun to read. */
     follow(ended: () => void): () => boolean;
+    /** Frees the connection by taking the body in, so that it can still be read. It may be called again, and never rejects. */
+    buffer(): Promise<void>;
     /** Frees the connection of an answer that no one will see. */
     discard(): void;
   };

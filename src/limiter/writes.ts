@@ -1,110 +1,90 @@
 // Keeps the writes to one URL in order. They go side by side, as without us, until one of them is held or refused.
-import type { Request } from './request.js';
+import { holdFor, PAUSED, PENDING, type Hold } from '../pacing/hold.js';
+import type { Call } from '../scheduling/call.js';
+import type { Scheduler } from '../scheduling/scheduler.js';
 import { addressOf } from './target.js';
 
 const ORDERED = ['put', 'patch', 'delete'];
 
 /** The unfinished writes to one URL, oldest first. */
-interface Chain {
-  address: string;
-  unsent: Set<Request>;
-  sent: Set<Request>;
+class Chain {
+  readonly unsent = new Set<Call>();
+  readonly sent = new Set<Call>();
   /** Those of the sent ones that were refused, and wait to go again. */
-  refused: Set<Request>;
+  readonly refused = new Set<Call>();
   /** Writes that arrived up to this place in the order go one at a time. */
-  serialUpTo: number;
+  serialUpTo = -1;
   /** The place of the newest write, and of the newest that may have been carried out. */
-  newest: number;
-  carriedOut: number;
-  waiting: Map<Request, () => void>;
+  newest = -1;
+  carriedOut = -1;
+
+  constructor(readonly address: string) {}
 }
 
-const first = (requests: Set<Request>) => requests.values().next().value;
+const first = (calls: Set<Call>) => calls.values().next().value;
 
 export class Writes {
   readonly #byAddress = new Map<string, Chain>();
-  readonly #chains = new Map<Request, Chain>();
+  readonly #chains = new Map<Call, Chain>();
 
-  /** Counts a request in, if it is a write. Each `arrive` needs one `leave`. */
-  arrive(request: Request): void {
-    const { wire, job } = request;
-    if (!ORDERED.includes(wire.config.method ?? '')) return;
-    const address = `${job.key.name} ${addressOf(wire.config)}`;
-    const chain: Chain = this.#byAddress.get(address) ?? {
-      address,
-      unsent: new Set(),
-      sent: new Set(),
-      refused: new Set(),
-      serialUpTo: -1,
-      newest: -1,
-      carriedOut: -1,
-      waiting: new Map(),
-    };
-    this.#byAddress.set(address, chain);
-    this.#chains.set(request, chain);
-    const isHeld = chain.sent.size
-      ? chain.refused.size > 0
-      : chain.unsent.size > 0 && !first(chain.unsent)!.permit;
-    if (isHeld) chain.serialUpTo = job.order;
-    chain.newest = job.order;
-    chain.unsent.add(request);
-  }
+  constructor(private readonly scheduler: Scheduler) {}
 
-  /** Whether it has to wait for another write. */
-  holds(request: Request): boolean {
-    const chain = this.#chains.get(request);
-    if (!chain) return false;
+  /** Counts a call in, if it is a write. With one slot the queue keeps the order by itself. */
+  arrive(call: Call): void {
+    const { admission } = this.scheduler;
+    if (!ORDERED.includes(call.method) || admission.isSerial) return;
+    const address = `${call.key.id} ${addressOf(call.facts.config)}`;
+    const chain = this.#byAddress.get(address) ?? new Chain(address);
     const { unsent, sent, refused } = chain;
-    if (refused.has(request)) return request !== first(sent) || sent.size > refused.size;
-    return request !== first(unsent) || (sent.size > 0 && this.isSerial(request));
+    this.#byAddress.set(address, chain);
+    this.#chains.set(call, chain);
+    const isHeld = sent.size ? refused.size > 0 : unsent.size > 0 && !admission.permitOf(first(unsent)!);
+    if (isHeld) chain.serialUpTo = call.order;
+    chain.newest = call.order;
+    unsent.add(call);
   }
 
-  /** Whether it waits for earlier writes to end, and not only to leave. */
-  isSerial(request: Request): boolean {
-    return request.job.order <= this.#chains.get(request)!.serialUpTo;
+  hold(call: Call): Hold | undefined {
+    const chain = this.#chains.get(call);
+    if (!chain) return undefined;
+    const { unsent, sent, refused, serialUpTo, carriedOut } = chain;
+    if (call.attempts && call.order < carriedOut) throw new Error('A later write has been carried out');
+    const isSerial = call.order <= serialUpTo;
+    const isNext = refused.has(call)
+      ? call === first(sent) && sent.size === refused.size
+      : call === first(unsent) && !(isSerial && sent.size);
+    return isNext ? undefined : holdFor(isSerial ? PAUSED : PENDING, 0, { gate: call.id });
   }
 
-  /** Whether a later write has been carried out, which this one would undo. */
-  isOvertaken(request: Request): boolean {
-    return request.attempts > 0 && request.job.order < (this.#chains.get(request)?.carriedOut ?? -1);
-  }
-
-  /** Resolves once a write that is held no longer is. */
-  turn(request: Request): Promise<void> {
-    return new Promise((resolve) => this.#chains.get(request)!.waiting.set(request, resolve));
-  }
-
-  send(request: Request): void {
-    this.#change(request, ({ unsent, sent, refused }) => {
-      unsent.delete(request);
-      refused.delete(request);
-      sent.add(request);
+  send(call: Call): void {
+    this.#change(call, ({ unsent, sent, refused }) => {
+      unsent.delete(call);
+      refused.delete(call);
+      sent.add(call);
     });
   }
 
-  refuse(request: Request): void {
-    this.#change(request, (chain) => {
-      chain.refused.add(request);
+  refuse(call: Call): void {
+    this.#change(call, (chain) => {
+      chain.refused.add(call);
       chain.serialUpTo = chain.newest;
     });
   }
 
-  leave(request: Request): void {
-    this.#change(request, (chain) => {
-      const { unsent, sent, refused, waiting } = chain;
-      if (sent.has(request) && !refused.has(request))
-        chain.carriedOut = Math.max(chain.carriedOut, request.job.order);
-      for (const each of [unsent, sent, refused, waiting, this.#chains]) each.delete(request);
+  leave(call: Call): void {
+    this.#change(call, (chain) => {
+      const { unsent, sent, refused } = chain;
+      if (sent.has(call) && !refused.has(call)) chain.carriedOut = Math.max(chain.carriedOut, call.order);
+      for (const each of [unsent, sent, refused, this.#chains]) each.delete(call);
       if (!unsent.size && !sent.size) this.#byAddress.delete(chain.address);
     });
   }
 
   /** Only the oldest write, and the oldest unsent one, can be next. */
-  #change(request: Request, change: (chain: Chain) => void): void {
-    const chain = this.#chains.get(request);
+  #change(call: Call, change: (chain: Chain) => void): void {
+    const chain = this.#chains.get(call);
     if (!chain) return;
     change(chain);
-    for (const next of [first(chain.sent), first(chain.unsent)])
-      if (next && !this.holds(next)) chain.waiting.get(next)?.();
+    this.scheduler.queue.wake(...[chain.sent, chain.unsent].flatMap((calls) => first(calls)?.id ?? []));
   }
 }

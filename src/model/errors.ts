@@ -101,6 +101,17 @@ brand(QuotaExceededError, 'ERR_QUOTA_EXCEEDED');
 brand(RateLimitExceededError, 'ERR_RATE_LIMIT_EXCEEDED');
 brand(StoreError, 'ERR_QUOTA_STORE');
 
+const UNREACHED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+
+/** Whether a request that has failed with this error never had a connection. axios and fetch both give Node's as the cause. */
+export function isUnreached(error: unknown): boolean {
+  const failures = [error, (Object(error) as Error).cause].map(Object) as {
+    code?: string;
+    syscall?: string;
+  }[];
+  return failures.some(({ code = '', syscall }) => UNREACHED.includes(code) || syscall === 'connect');
+}
+
 /**
  * Readies an error for a request that was not sent. Cache plugins hang on an error with no config,
  * and retry plugins retry any error that has one but no response, unless it tells them not to.

@@ -32,8 +32,9 @@ export interface Outcome {
   limits: Report[];
   /** Set if the server turned it away for its rate. */
   refusal?: Verdict;
-  /** The vendor that the headers gave away. */
+  /** The vendor that the headers gave away, and the call's model or channel if that vendor counts by one. */
   vendor?: string;
+  partition?: string;
   /** What it really cost, if that is not what was reserved. */
   amounts?: Amounts;
   /** Random, from 0 to 1. */

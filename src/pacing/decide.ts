@@ -11,7 +11,7 @@ import type { Refused } from './refusals/patience.js';
 import {
   inFlight,
   inFlightIn,
-  type Call,
+  type CallView,
   type KeyState,
   type Limit,
   type Rules,
@@ -27,14 +27,14 @@ const DECLARED: Limit[] = [slots, declared];
 const FLIGHT_GRAIN_MS = 15_000;
 
 /** Why the call has to wait, or `undefined` if it may go. */
-export function holdOf(state: KeyState, call: Call, rules: Rules, now: number): Hold | undefined {
+export function holdOf(state: KeyState, call: CallView, rules: Rules, now: number): Hold | undefined {
   let hold: Hold | undefined;
   for (const limit of rules.paced ? ALL : DECLARED) hold = longer(hold, limit.hold(state, call, rules, now));
   return hold;
 }
 
 /** Counts a call that is leaving. Each ticket needs one `settle`, and then one `release`. */
-export function reserve(state: KeyState, worker: string, call: Call, rules: Rules, now: number): Ticket {
+export function reserve(state: KeyState, worker: string, call: CallView, rules: Rules, now: number): Ticket {
   if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
   const beside = inFlightIn(state, call.route.name);
   const ticket: Ticket = {
@@ -76,7 +76,7 @@ export function release(state: KeyState, ticket: Ticket): void {
 }
 
 /** About how long until the last of these calls can go. */
-export const drainMs = (state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number) =>
+export const drainMs = (state: KeyState, calls: CallView[], rules: Rules, now: number, answerMs: number) =>
   Math.max(
     ...(rules.paced ? ALL : DECLARED).map(
       (limit) => limit.drainMs?.(state, calls, rules, now, answerMs) ?? 0,

@@ -14,6 +14,8 @@ export interface Hold {
   local?: boolean;
   /** The limit that is short. Later calls that need it may not overtake this one. */
   id?: string;
+  /** The gate of the queue at which it waits, where that is not the one of its route. */
+  gate?: string;
   rateLimitInfo?: RateLimitInfo;
 }
 
@@ -22,6 +24,7 @@ export const PAUSED = 'paused';
 export const EXHAUSTED = 'exhausted';
 export const CONCURRENCY = 'concurrency';
 export const COST_OVER_LIMIT = 'cost-over-limit';
+export const QUOTA = 'quota';
 /** The server has refused for so long that calls are given up on. */
 export const REFUSED = 'refused';
 

@@ -43,7 +43,7 @@ export class RouteNames {
 }
 
 export const partitioned = (route: Route, partition: string | undefined): Route =>
-  partition === undefined
+  partition === undefined || route.partition !== undefined
     ? route
     : { name: `${route.name} @${partition}`, head: `${route.head} @${partition}`, partition };
 

@@ -44,8 +44,8 @@ export interface Flight {
   count: number;
 }
 
-/** A request, as the limits see it. */
-export interface Call extends Load {
+/** A call, as the limits see it. */
+export interface CallView extends Load {
   route: Route;
   /** How long it has waited, and how long it may be held for something that we merely infer. */
   waitedMs: number;
@@ -65,7 +65,7 @@ export interface Call extends Load {
 
 /** What the limits note when a call is reserved, and get back when it is settled. */
 export interface Ticket {
-  call: Call;
+  call: CallView;
   worker: string;
   sentAt: number;
   /** The other calls in flight on its route and on its key, and its place among those sent on each. */
@@ -75,8 +75,6 @@ export interface Ticket {
   sequenceOnKey: number;
   /** If it could be a witness: its place among those that could, on each. */
   heard?: { key: number; route: number };
-  /** Once it is settled: its route as the answer has shown it. */
-  answeredRoute?: Route;
   marks: Mark[];
   /** Where it stands in each declared limit's log. */
   entries: { perMs: number; unit: string; at: number; calls: number }[];
@@ -97,7 +95,7 @@ export interface Rules {
 /** One kind of limit. All are pure: they touch nothing but the state and the ticket, and the time is an argument. */
 export interface Limit {
   /** Why the call has to wait, or `undefined` if it may go. */
-  hold(state: KeyState, call: Call, rules: Rules, now: number): Hold | undefined;
+  hold(state: KeyState, call: CallView, rules: Rules, now: number): Hold | undefined;
   /** Counts a call that is leaving. */
   reserve(state: KeyState, ticket: Ticket, rules: Rules, now: number): void;
   /** Takes in how it ended. With no outcome, it never reached the server. The controller gives its record of a refusal. */
@@ -109,7 +107,7 @@ export interface Limit {
     now: number,
   ): Refused | void;
   /** About how long until the last of these calls can go, if a call is out for `answerMs`. */
-  drainMs?(state: KeyState, calls: Call[], rules: Rules, now: number, answerMs: number): number;
+  drainMs?(state: KeyState, calls: CallView[], rules: Rules, now: number, answerMs: number): number;
 }
 
 export const createState = (): KeyState => ({ budgets: {}, routes: {}, scopes: {}, logs: [], flights: [] });
@@ -136,7 +134,7 @@ export const confirmMs = ({ refusalMs = 0 }: Scope) =>
   Math.min(MAX_BACKOFF_MS, Math.max(CONFIRM_MS, 1.5 * refusalMs));
 
 /** The names of the two scopes that a call is in. */
-export const scopeNames = ({ route }: Call) => [WHOLE_KEY, route.name];
+export const scopeNames = ({ route }: CallView) => [WHOLE_KEY, route.name];
 
 /** A call in one of its scopes: its place among the calls sent, and the others in flight when it left. */
 export interface Place {
@@ -169,7 +167,7 @@ export function budgetsFor(state: KeyState, route: Route): Budget[] {
 }
 
 /** Whether the server states a limit for a call. */
-export const isStated = (state: KeyState, { route }: Call) => budgetsFor(state, route).length > 0;
+export const isStated = (state: KeyState, { route }: CallView) => budgetsFor(state, route).length > 0;
 
 export function inFlight({ flights }: KeyState, counts: (flight: Flight) => boolean = () => true): number {
   let sum = 0;

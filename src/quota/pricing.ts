@@ -1,6 +1,7 @@
 // What a call takes from each limit of its quotas.
 import { amount, fail, listOf, number, recordOf, string, type Check } from '../model/checks.js';
 import { amountOf, type Amounts } from '../model/cost.js';
+import { REQUESTS } from '../model/info.js';
 import type { Limit } from './limits.js';
 
 /** A number for every limit, or amounts by unit. */
@@ -35,6 +36,14 @@ export const amountFor = ({ unit }: Limit, cost: Cost | undefined, calls: number
     : calls || Object.hasOwn(cost ?? {}, unit)
       ? amountOf({ count: calls, amounts: cost }, unit)
       : undefined;
+
+/** A refused attempt counts as one request at most, and as nothing else. */
+export const refusedAmount = ({ unit }: Limit, charged: number) =>
+  unit === REQUESTS ? Math.min(1, charged) : 0;
+
+/** The largest share that it takes of any of its limits. */
+export const shareOf = ({ limits, amounts }: Spend) =>
+  Math.max(...limits.map(({ maxCount }, index) => amounts[index]! / (maxCount || 1)));
 
 /** Prices one call under each of its quotas. */
 export function price(

@@ -50,6 +50,19 @@ export const isEmptied = ({ limits, counters, amounts }: Entry) =>
     ({ maxCount }, index) => amounts[index]! > 0 && counters[index]!.count + amounts[index]! > maxCount,
   );
 
+/** How many calls a quota would bear if each cost what this one did. `open` others have been charged what it reserved. */
+export function roomAfter(
+  { amounts: reserved }: Entry,
+  { limits, amounts, counters }: Entry,
+  open: number,
+): number {
+  const rooms = limits.map(({ maxCount }, index) => {
+    const left = maxCount - counters[index]!.count + (open - 1) * reserved[index]!;
+    return amounts[index]! > reserved[index]! ? Math.floor(left / amounts[index]!) + 1 : Infinity;
+  });
+  return Math.max(1, Math.min(...rooms));
+}
+
 /** The error for a denied entry. It names the limit that stays shut the longest. */
 export function exceeded(entry: Entry): QuotaExceededError {
   const resetOf = (index: number) => entry.counters[index]!.resetAt ?? Infinity;

@@ -1,4 +1,4 @@
-// Puts a job to all that may hold it: the cells that it is counted in, the soft delay and `maxConcurrent`.
+// Puts a call to all that may hold it, and keeps the permits of those that nothing does.
 import QuickLRU from 'quick-lru';
 import type { Amounts } from '../model/cost.js';
 import type { Outcome } from '../model/outcome.js';
@@ -10,185 +10,239 @@ import {
   holdFor,
   longer,
   MAX_BACKOFF_MS,
-  PAUSED,
   PENDING,
   type Hold,
 } from '../pacing/hold.js';
-import { adjust } from '../pacing/limits/declared.js';
+import { pauseOf } from '../pacing/refusals/controller.js';
 import { budgetIds, type Route } from '../pacing/routes.js';
-import { createState, type Call, type Rules } from '../pacing/state.js';
-import { LocalCell, type Cell } from '../sharing/cell.js';
-import { withUnnamedLimits } from '../sharing/pacing-format-1.js';
-import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
-import { alone, type Company, type Job } from './job.js';
-import type { Key } from './key.js';
-import { Permit } from './permit.js';
+import { WHOLE_KEY, type CallView, type Rules } from '../pacing/state.js';
+import type { Call } from './call.js';
+import { hostGate, type LimiterCells } from './cells.js';
+import type { Wait } from './gates.js';
+import { alone, type Company } from './lane.js';
+import { Permit, type Counter } from './permit.js';
+import { rejectionOf } from './rejections.js';
 import { softHold } from './soft-delay.js';
 
-/** The part of a limiter's settings that admission goes by. */
-export interface AdmissionSettings {
+/** The part of a limiter's settings that scheduling goes by. */
+export interface SchedulingSettings {
   rules: { key: Rules; limiter: Rules };
   throttlingAlgorithm: ThrottlingAlgorithm;
   maxConcurrent: number;
+  maxPauseMs: number;
+  maxQueued: number;
+  onThrottling?: unknown;
 }
 
-/** The limiter's own cells count declared limits and nothing else, so all routes look alike to them. */
-const ANY_ROUTE: Route = { name: '/', head: '/' };
+/** What holds a call apart from the others of its route: its back-off, an earlier call to its URL, or its quota. */
+export interface OwnHolds {
+  /** A hold that names its gate. It throws if the call is to wait no longer. */
+  hold: (call: Call, now: number) => Hold | undefined;
+  /** Hears that a call has got a permit, or lost it. */
+  onPermit: (call: Call, isHeld: boolean) => void;
+}
+
+/** A route that has no limits of its own, and so shows what holds every route. */
+const ANY_ROUTE: Route = { name: '/', head: '/', partition: '' };
 
 export class Admission {
-  /** The permits that are out. */
-  permits = 0;
-  /** Under `maxConcurrent: 1`, the refused job that keeps the one slot until it ends. */
-  keeper?: Job;
-  /** Whether `onThrottling` lets calls wait. Until it is known to, none that it has yet to hear of is held on a guess. */
-  hookWaits = false;
-  /** Where the limiter's own limits are counted. */
-  wholeCell: Cell = new LocalCell(createState());
-  /** A limiter with a store and no name shares its limits by each request's host. */
-  #hostCells?: QuickLRU<string, Cell>;
-  #named = false;
+  readonly #permits = new Map<Call, Permit>();
+  /** Under `maxConcurrent: 1`, the refused call that keeps the one slot until it ends. */
+  #keeper?: Call;
+  /** `onThrottling` may throw, so calls skip inferred waits until it has returned. */
+  #hookLetsWait = false;
   /** Of the hosts that have answered, whether they have never stated a limit. */
   readonly #silentHosts = new QuickLRU<string, boolean>({ maxSize: 1000 });
-  readonly #settings: () => AdmissionSettings;
-  readonly #sharing?: Sharing;
-  readonly #onChange: () => void;
 
-  constructor(settings: () => AdmissionSettings, sharing: Sharing | undefined, onChange: () => void) {
-    this.#settings = settings;
-    this.#sharing = sharing;
-    this.#onChange = onChange;
-    if (sharing) this.#hostCells = new QuickLRU({ maxSize: 1000 });
+  constructor(
+    private readonly settings: () => SchedulingSettings,
+    private readonly cells: LimiterCells,
+    private readonly own: OwnHolds,
+  ) {}
+
+  get permitCount(): number {
+    return this.#permits.size;
   }
 
-  get isByHost(): boolean {
-    return this.#hostCells !== undefined;
+  get isSerial(): boolean {
+    return this.settings().maxConcurrent === 1;
   }
 
-  /** Says which limiters of a fleet share the limiter's own limits. Only the first instance does so, and only before any call. */
-  name(name: string | undefined): void {
-    const isFirst = !this.#named && !this.#hostCells?.size;
-    this.#named = true;
-    if (!this.#sharing || !isFirst || name === undefined) return;
-    this.#hostCells = undefined;
-    this.wholeCell = new StoredCell(`limits:${name}`, this.#sharing, this.#onChange);
+  permitOf(call: Call): Permit | undefined {
+    return this.#permits.get(call);
   }
 
-  /** `short` has the limits for which calls in other lanes wait: a small call may not slip past a large one. */
-  keyHold(job: Job, company: Company, short: Map<string, Hold> | undefined, now: number): Hold | undefined {
-    const { rules, throttlingAlgorithm } = this.#settings();
-    const { cell } = job.key;
-    const time = cell.time(now);
-    if (job.repeats && time < job.repeats.testAt)
-      return holdFor(PAUSED, job.repeats.until - time, {
-        recheckMs: job.repeats.testAt - time,
-        stated: true,
-      });
-    const call = this.#callOf(job, company, now);
-    let hold = longer(
-      cell.hold(call, rules.key, now),
-      this.hostCell(job.host)?.hold(anyRoute(call), rules.limiter, now),
-    );
-    if (short?.size && (job.amounts ?? cell.state.routes[job.route.name]))
-      for (const id of [DECLARED_ID, ...budgetIds(cell.state, job.route)]) hold ??= short.get(id);
-    return hold ?? (rules.key.paced ? softHold(throttlingAlgorithm, job, now) : undefined);
-  }
-
-  limiterHold(job: Partial<Pick<Job, 'amounts' | 'priority'>>, now: number): Hold | undefined {
-    const { rules, maxConcurrent } = this.#settings();
-    const hold = rules.limiter.limits.length
-      ? this.wholeCell.hold(plainCall(job.amounts), rules.limiter, now)
-      : undefined;
-    const kept = this.keeper && job.priority !== Infinity ? 1 : 0;
-    // The timer keeps the process alive, which an unread stream that holds a slot may not.
-    return this.permits + kept < maxConcurrent
-      ? hold
-      : longer(hold, holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS, local: true }));
-  }
-
-  /** How the server's limits would throttle a job, were they enforced. */
-  advice(job: Job, now: number): Hold | undefined {
-    const { rules, throttlingAlgorithm } = this.#settings();
-    const { cell } = job.key;
-    const hold = holdOf(
-      cell.state,
-      this.#callOf(job, alone(job), now),
-      { ...rules.key, paced: true, limits: [] },
-      cell.time(now),
-    );
-    return hold?.reason === PENDING ? undefined : (hold ?? softHold(throttlingAlgorithm, job, now));
-  }
-
-  take(job: Job, company: Company, now: number): Permit {
-    const call = this.#callOf(job, company, now);
-    const claims = this.cellsOf(job.key, job.host).map(([cell, rules]) =>
-      Object.assign(cell.reserve(rules.learns ? call : anyRoute(call), rules, now, job.forced), {
-        cell,
-        rules,
-      }),
-    );
-    this.permits++;
-    return new Permit(job, now, claims);
-  }
-
-  /** Corrects the declared limits that count these units. */
-  async adjust(deltas: Amounts, key: Key | undefined, host: string | undefined): Promise<void> {
+  grant(call: Call, company: Company): void {
     const now = performance.now();
-    const cells = this.cellsOf(key, host).filter(([, { limits }]) => limits.length);
-    await Promise.all(
-      cells.map(async ([cell, rules]) =>
-        cell.apply((state, now) => adjust(state, deltas, rules, now), now, true),
-      ),
+    const view = this.viewOf(call, company, now);
+    const counters = this.countersOf(call, view);
+    this.#permits.set(call, new Permit(counters, call.facts.forced, now));
+    this.own.onPermit(call, true);
+  }
+
+  revoke(call: Call): void {
+    this.#permits.delete(call);
+    this.own.onPermit(call, false);
+  }
+
+  renew(call: Call): void {
+    void this.#permits.get(call)!.settle(undefined);
+    this.#permits.delete(call);
+    if (this.isHeld(call, performance.now())) this.revoke(call);
+    else this.grant(call, alone(call));
+  }
+
+  /** Under `maxConcurrent: 1`, lets nothing overtake a call that is to be sent again. */
+  keepSlot(call: Call): void {
+    if (!this.isSerial) return;
+    call.markUrgent();
+    this.#keeper ??= call;
+  }
+
+  keepsSlot(call: Call): boolean {
+    return this.#keeper === call;
+  }
+
+  freeSlot(): void {
+    this.#keeper = undefined;
+  }
+
+  isHeld(call: Call, now: number): boolean {
+    return (
+      this.isHeldAside(call, now) ||
+      Boolean(this.keyWait(call, alone(call), undefined, now) ?? this.limiterHold(call, now))
     );
   }
 
-  /** The cells that a call is counted in, its key's first. */
-  cellsOf(key: Key | undefined, host: string | undefined): [Cell, Rules][] {
-    const { rules } = this.#settings();
-    const cells: [Cell, Rules][] = key ? [[key.cell, rules.key]] : [];
-    const hostCell = host === undefined ? undefined : this.hostCell(host);
-    if (hostCell) cells.push([hostCell, rules.limiter]);
-    if (rules.limiter.limits.length) cells.push([this.wholeCell, rules.limiter]);
-    return cells;
+  ownHold(call: Call, now: number): Hold | undefined {
+    return this.own.hold(call, now);
   }
 
-  hostCell(host: string): Cell | undefined {
-    if (!this.#hostCells || !this.#settings().rules.limiter.limits.length) return undefined;
-    if (!this.#hostCells.has(host)) {
-      const sharing = { ...this.#sharing!, store: withUnnamedLimits(this.#sharing!.store) };
-      this.#hostCells.set(host, new StoredCell(`limits:${host}`, sharing, this.#onChange));
+  /** Whether its own holds would stop it, one way or the other. */
+  isHeldAside(call: Call, now: number): boolean {
+    try {
+      return this.ownHold(call, now) !== undefined;
+    } catch {
+      return true;
     }
-    return this.#hostCells.get(host);
   }
 
-  /** Notes an answer from a host. */
-  hear(host: string, { limits, refusal }: Outcome): void {
+  /** `short` has the limits for which calls ahead of this one wait: a small call may not slip past a large one. */
+  keyWait(call: Call, company: Company, short: Map<string, Hold> | undefined, now: number): Wait | undefined {
+    const { rules, throttlingAlgorithm } = this.settings();
+    const { key, route } = call;
+    const { cell } = key;
+    const view = this.viewOf(call, company, now);
+    const hostCell = this.#hostCell(call);
+    const onKey = cell.hold(view, rules.key, now);
+    const onHost = hostCell?.hold({ ...view, route: ANY_ROUTE }, rules.limiter, now);
+    if (onHost && longer(onKey, onHost) === onHost)
+      return { hold: onHost, gate: hostGate(call.facts.url.host), cell: hostCell };
+
+    let hold = onKey;
+    if (hold?.id) short?.set(`${key.id} ${hold.id}`, hold);
+    if (short?.size && (call.amounts ?? cell.state.routes[route.name]))
+      for (const id of [DECLARED_ID, ...budgetIds(cell.state, route)]) hold ??= short.get(`${key.id} ${id}`);
+    if (rules.key.paced) hold ??= softHold(throttlingAlgorithm, call, now);
+    if (!hold) return undefined;
+
+    // A key has few routes, but any number of partitions. Those that the whole key holds wait in turn.
+    const anyCall = { ...view, route: ANY_ROUTE, refused: undefined };
+    const onAll = route.partition === undefined ? undefined : cell.hold(anyCall, rules.key, now);
+    if (onAll) return { hold: { ...hold, recheckMs: onAll.recheckMs }, gate: key.id, cell };
+    return { hold, gate: partitionGate(call), cell, wakesAll: true };
+  }
+
+  /** The gates that a call's arrival or its end concerns. */
+  gatesOf(call: Call): string[] {
+    return [partitionGate(call), call.key.id, hostGate(call.facts.url.host)];
+  }
+
+  /** What holds a call at the limiter, and so holds every call. */
+  limiterHold({ amounts, isUrgent }: Partial<Call>, now: number): Hold | undefined {
+    const { rules, maxConcurrent } = this.settings();
+    const hasLimits = rules.limiter.limits.length > 0;
+    const hold = hasLimits ? this.cells.whole.hold(plainView(amounts), rules.limiter, now) : undefined;
+    if (this.#permits.size + (this.#keeper && !isUrgent ? 1 : 0) < maxConcurrent) return hold;
+    // The timer keeps the process alive, which an unread stream that holds a slot may not.
+    return longer(hold, holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS, local: true }));
+  }
+
+  watchLimiter(hold: Hold | undefined): void {
+    this.cells.whole.watch?.(hold?.local ? undefined : hold);
+  }
+
+  /** Throws if a wait is known not to be worth starting. */
+  checkWait(call: Call, hold: Hold, now: number): void {
+    const error = rejectionOf(call, hold, this.settings().maxPauseMs, now);
+    if (error) throw error;
+  }
+
+  /** The paused scope that a call would test by going, where another call may go in its place. */
+  pausedScope({ key, route }: Call): string | undefined {
+    const { scopes } = key.cell.state;
+    return [WHOLE_KEY, route.name].find((name) => !this.isSerial && scopes[name] && pauseOf(scopes[name]));
+  }
+
+  /** Whether `onThrottling` has yet to hear of a call. */
+  mustTell(call: Call): boolean {
+    return !call.isTold && this.settings().onThrottling !== undefined;
+  }
+
+  noteHook(hasReturned: boolean): void {
+    this.#hookLetsWait = hasReturned;
+  }
+
+  noteAnswer(host: string, { limits, refusal }: Outcome): void {
     // A bare refusal may be a gateway's, in front of a server that does state its limit.
     if (refusal && !limits.length) return;
     const wasSilent = this.#silentHosts.get(host) ?? true;
     this.#silentHosts.set(host, wasSilent && !limits.length);
   }
 
-  #callOf(job: Job, { backlog, ramped, untriedAt }: Company, now: number): Call {
-    const { amounts, route, arrivedAt, maxWaitMs, untold, refused } = job;
+  /** How the server's limits would throttle a call, were they enforced. */
+  advice(call: Call, now: number): Hold | undefined {
+    const { rules, throttlingAlgorithm } = this.settings();
+    const { cell } = call.key;
+    const enforced = { ...rules.key, paced: true, limits: [] };
+    const hold = holdOf(cell.state, this.viewOf(call, alone(call), now), enforced, cell.time(now));
+    return hold?.reason === PENDING ? undefined : (hold ?? softHold(throttlingAlgorithm, call, now));
+  }
+
+  /** Where a call is counted, its key first. */
+  countersOf(call: Call, view: CallView): Counter[] {
+    const { rules } = this.settings();
+    const counters = [{ cell: call.key.cell, rules: rules.key, view }];
+    if (rules.limiter.limits.length)
+      for (const cell of [this.#hostCell(call) ?? [], this.cells.whole].flat())
+        counters.push({ cell, rules: rules.limiter, view: { ...view, route: ANY_ROUTE } });
+    return counters;
+  }
+
+  viewOf(call: Call, { backlog, ramped, untriedAt }: Company, now: number): CallView {
     return {
       count: 1,
-      amounts,
-      route,
-      waitedMs: now - arrivedAt,
-      patienceMs: untold && !this.hookWaits ? 0 : maxWaitMs,
+      amounts: call.amounts,
+      route: call.route,
+      waitedMs: now - call.arrivedAt,
+      patienceMs: this.mustTell(call) && !this.#hookLetsWait ? 0 : call.facts.maxWaitMs,
       backlog,
       ramped,
       untriedMs: untriedAt === undefined ? undefined : now - untriedAt,
-      hostIsSilent: this.#silentHosts.get(job.host),
-      refused,
+      hostIsSilent: this.#silentHosts.get(call.facts.url.host),
+      refused: call.refused,
     };
+  }
+
+  #hostCell({ facts }: Call) {
+    return this.settings().rules.limiter.limits.length ? this.cells.ofHost(facts.url.host) : undefined;
   }
 }
 
-const anyRoute = (call: Call): Call => ({ ...call, route: ANY_ROUTE });
+const partitionGate = ({ key, route }: Call) => `${key.id} @${route.partition ?? ''}`;
 
 /** A call of which only the cost and the route matter. */
-export const plainCall = (amounts?: Amounts, route = ANY_ROUTE): Call => ({
+export const plainView = (amounts?: Amounts, route = ANY_ROUTE): CallView => ({
   count: 1,
   amounts,
   route,

@@ -3,9 +3,10 @@ import type { RateLimitInfo } from '../model/info.js';
 import { isMute, project } from '../pacing/budget/budget.js';
 import { drainMs } from '../pacing/decide.js';
 import { PENDING } from '../pacing/hold.js';
-import { WHOLE_KEY, type Call } from '../pacing/state.js';
-import { plainCall, type AdmissionSettings } from './admission.js';
-import type { Key } from './key.js';
+import { WHOLE_KEY, type CallView } from '../pacing/state.js';
+import { plainView, type SchedulingSettings } from './admission.js';
+import type { Call } from './call.js';
+import type { Key } from './keys.js';
 import type { Scheduler } from './scheduler.js';
 
 /** Calls that wait on one key for one reason. */
@@ -38,24 +39,20 @@ export interface RateLimitState {
 
 export function inspect(
   scheduler: Scheduler,
-  settings: AdmissionSettings,
+  settings: SchedulingSettings,
   stateKey?: string,
 ): RateLimitState {
   const now = performance.now();
   const keys = stateKey === undefined ? scheduler.keys.all() : [scheduler.keys.find(stateKey) ?? []].flat();
-  const total = (count: (key: Key) => number) => keys.reduce((sum, key) => sum + count(key), 0);
   const waiting = keys.flatMap((key) => waitingOn(scheduler, key, now));
-  const queued = total(({ active, inFlight }) => active - inFlight);
+  const queued = waiting.reduce((sum, { count }) => sum + count, 0);
 
+  const waitsMs = waiting.map(({ until }) => (until ? until.getTime() - Date.now() : 0));
   const limiterMs = scheduler.admission.limiterHold({}, now)?.delayMs ?? 0;
-  const soonest = (times: number[]) => times.reduce((a, b) => Math.min(a, b), times[0] ?? 0);
-  const nextMs = waiting.length
-    ? soonest(waiting.map(({ until }) => (until ? until.getTime() - Date.now() : 0)))
-    : Math.max(limiterMs, soonest(keys.map((key) => idleDelayMs(key, settings, now))));
-  const lastMs = waiting.reduce(
-    (ms, { until }) => Math.max(ms, (until?.getTime() ?? 0) - Date.now()),
-    backlogMs(scheduler, settings, keys, now),
-  );
+  const nextMs = queued
+    ? least(waitsMs)
+    : Math.max(limiterMs, least(keys.map((key) => idleDelayMs(key, settings, now))));
+  const lastMs = waitsMs.reduce((a, b) => Math.max(a, b), backlogMs(scheduler, settings, keys, now));
 
   return {
     stateKeys: keys.map(({ name }) => name),
@@ -64,7 +61,7 @@ export function inspect(
         isMute(budget) ? [] : project(budget, cell.time(now)),
       ),
     ),
-    inFlight: total(({ inFlight }) => inFlight),
+    inFlight: keys.reduce((sum, { calls }) => sum + calls.size, 0) - queued,
     queued,
     waiting,
     nextAdmissionAt: dateIn(nextMs),
@@ -72,68 +69,63 @@ export function inspect(
   };
 }
 
+const least = (times: number[]) => times.reduce((a, b) => Math.min(a, b), times[0] ?? 0);
 const dateIn = (ms: number) => new Date(Math.min(8e15, Math.round(Date.now() + Math.max(0, ms))));
 
 function waitingOn({ queue }: Scheduler, key: Key, now: number): Waiting[] {
-  const byReason = new Map<string, Waiting>();
-  const add = (reason: string, count: number, until?: Date) => {
-    const entry = byReason.get(reason) ?? { stateKey: key.name, reason, count: 0 };
-    entry.count += count;
-    if (until && !(entry.until! < until)) entry.until = until;
-    if (count) byReason.set(reason, entry);
-  };
-  for (const lane of queue.lines.get(key)?.lanes.values() ?? []) {
-    const held = lane.held ?? queue.held;
-    add(
-      held?.hold.reason ?? PENDING,
-      lane.size,
-      held?.hold.delayMs ? dateIn(held.at + held.hold.delayMs - now) : undefined,
-    );
+  const byReason = new Map<string, { count: number; dueAt: number }>();
+  for (const call of key.calls) {
+    if (call.activity === 'sent') continue;
+    const held = call.activity ? undefined : queue.holdOf(call);
+    const reason = call.activity ?? held?.hold.reason ?? PENDING;
+    const { count = 0, dueAt = Infinity } = byReason.get(reason) ?? {};
+    const ownDueAt = held?.hold.delayMs ? held.at + held.hold.delayMs : Infinity;
+    byReason.set(reason, { count: count + 1, dueAt: Math.min(dueAt, ownDueAt) });
   }
-  for (const { reason, until } of key.aside ?? []) add(reason, 1, until ? dateIn(until - now) : undefined);
-  return [...byReason.values()];
+  const largestFirst = [...byReason].sort(([, a], [, b]) => b.count - a.count);
+  return largestFirst.map(([reason, { count, dueAt }]) => ({
+    stateKey: key.name,
+    reason,
+    count,
+    ...(dueAt < Infinity && { until: dateIn(dueAt - now) }),
+  }));
 }
 
 /** How long a new call would wait, on the best of a key's routes. */
-function idleDelayMs({ cell }: Key, { rules }: AdmissionSettings, now: number): number {
-  const names = Object.keys({ ...cell.state.routes, ...cell.state.scopes }).filter((name) =>
-    name.includes(' '),
-  );
-  const holds = (names.length ? names : ['/']).map((name) =>
-    cell.hold(plainCall(undefined, { name, head: name }), rules.key, now),
-  );
-  return Math.min(...holds.map((hold) => hold?.delayMs ?? 0));
+function idleDelayMs({ cell }: Key, { rules }: SchedulingSettings, now: number): number {
+  const { routes, scopes } = cell.state;
+  const names = Object.keys({ ...routes, ...scopes }).filter((name) => name.includes(' '));
+  const views = (names.length ? names : ['/']).map((name) => plainView(undefined, { name, head: name }));
+  return least(views.map((view) => cell.hold(view, rules.key, now)?.delayMs ?? 0));
 }
 
 /** The longest that any limit needs for the calls that wait on it. */
-function backlogMs(
-  { queue, admission }: Scheduler,
-  { rules, maxConcurrent }: AdmissionSettings,
-  keys: Key[],
-  now: number,
-): number {
-  const all: Call[] = [];
-  let [longestMs, busyMs] = [0, 0];
-  for (const key of keys) {
-    const calls = [...(queue.lines.get(key)?.lanes.values() ?? [])].map((lane): Call => {
-      const loads = lane.all().map(({ job }) => ({ count: 1, amounts: job.amounts }));
-      return { ...plainCall(undefined, lane.first()!.job.route), ...sum(loads) };
-    });
-    if (!calls.length) continue;
-    all.push(...calls);
-    const { answerMs = 0 } = key.cell.state.scopes[WHOLE_KEY] ?? {};
-    busyMs += sum(calls).count * answerMs;
-    longestMs = Math.max(longestMs, drainMs(key.cell.state, calls, rules.key, key.cell.time(now), answerMs));
+function backlogMs({ queue, cells }: Scheduler, settings: SchedulingSettings, keys: Key[], now: number) {
+  const { rules, maxConcurrent } = settings;
+  const all: CallView[] = [];
+  let longestMs = 0;
+  let busyMs = 0;
+  for (const { calls, cell } of keys) {
+    const views = byRoute([...calls].filter((call) => queue.has(call)));
+    if (!views.length) continue;
+    const { answerMs = 0 } = cell.state.scopes[WHOLE_KEY] ?? {};
+    all.push(...views);
+    busyMs += sum(views).count * answerMs;
+    longestMs = Math.max(longestMs, drainMs(cell.state, views, rules.key, cell.time(now), answerMs));
   }
   if (!all.length) return 0;
-  const { wholeCell } = admission;
-  const whole = { ...plainCall(), ...sum(all) };
-  const limitsMs = drainMs(
-    wholeCell.state,
-    [whole],
-    rules.limiter,
-    wholeCell.time(now),
-    busyMs / (whole.count || 1),
-  );
+  const whole = { ...plainView(), ...sum(all) };
+  const answerMs = busyMs / (whole.count || 1);
+  const limitsMs = drainMs(cells.whole.state, [whole], rules.limiter, cells.whole.time(now), answerMs);
   return Math.max(longestMs, limitsMs, busyMs / maxConcurrent);
+}
+
+/** The calls of each route, taken together. */
+function byRoute(calls: Call[]): CallView[] {
+  const views = new Map<string, CallView>();
+  for (const { route, amounts } of calls) {
+    const view = views.get(route.name) ?? { ...plainView(undefined, route), count: 0 };
+    views.set(route.name, { ...view, ...sum([view, { count: 1, amounts }]) });
+  }
+  return [...views.values()];
 }

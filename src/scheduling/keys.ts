@@ -1,13 +1,58 @@
+import type { AxiosResponse } from 'axios';
+import { vendorNamed, type Vendor } from '../headers/vendors.js';
+import { refusalError } from '../model/errors.js';
+import { SMALL_BURST } from '../pacing/hold.js';
+import { RouteNames } from '../pacing/routes.js';
 import { createState } from '../pacing/state.js';
 import { bindsUntil } from '../pacing/upkeep.js';
 import { LocalCell, type Cell } from '../sharing/cell.js';
 import { decodePacing, encodePacing } from '../sharing/pacing-format.js';
 import { ExpiringMap } from '../util/expiring-map.js';
-import { Key } from './key.js';
+import type { Call } from './call.js';
 
 /** Idle keys are kept at hand for a while to spare a probe, but not more than this many. */
 const MAX_IDLE_KEYS = 2000;
 const MAX_IDLE_MS = 600_000;
+
+let keysMade = 0;
+
+/** What the limiter has for one state key. */
+export class Key {
+  /** Stands for it in the names of gates. */
+  readonly id = `key ${keysMade++}`;
+  readonly routeNames = new RouteNames();
+  /** Its calls between arrival and end. It is kept while there are any. */
+  readonly calls = new Set<Call>();
+  usedAt = performance.now();
+  /** How its vendor tells models or channels apart. The first stands, since a gateway may answer as several vendors. */
+  partitionOf?: Vendor['partition'];
+  lastRefusal?: { error: Error; at: number };
+  /** How many calls have been made with no turn of the event loop's timers between them. */
+  #burst = 0;
+
+  constructor(
+    readonly name: string,
+    readonly cell: Cell,
+  ) {}
+
+  /** Counts a call that is being made, and says whether it makes a burst into a backlog. */
+  countArrival(): boolean {
+    this.usedAt = performance.now();
+    if (!this.#burst++) setTimeout(() => (this.#burst = 0));
+    return this.#burst > SMALL_BURST;
+  }
+
+  /** Whether this makes the key's routes narrower. */
+  learnPartitions(vendor: string | undefined): boolean {
+    if (this.partitionOf) return false;
+    this.partitionOf = vendorNamed(vendor)?.partition;
+    return this.partitionOf !== undefined;
+  }
+
+  noteRefusal(response: AxiosResponse): void {
+    this.lastRefusal = { error: refusalError(response), at: performance.now() };
+  }
+}
 
 /** The state map of one limiter. Idle keys are dropped as it grows, but what still binds is never forgotten. */
 export class Keys {
@@ -16,11 +61,8 @@ export class Keys {
   readonly #shelf = new ExpiringMap<{ text: string; until: number }>(
     ({ until }) => until < performance.now(),
   );
-  readonly #storedCell?: (name: string) => Cell;
 
-  constructor(storedCell: ((name: string) => Cell) | undefined) {
-    this.#storedCell = storedCell;
-  }
+  constructor(private readonly storedCell?: (name: string) => Cell) {}
 
   find(name: string): Key | undefined {
     const key = this.#keys.get(name);
@@ -37,9 +79,7 @@ export class Keys {
   }
 
   use(name: string): Key {
-    const key = this.find(name) ?? this.#add(name, this.#storedCell?.(name) ?? new LocalCell(createState()));
-    key.usedAt = performance.now();
-    return key;
+    return this.find(name) ?? this.#add(name, this.storedCell?.(name) ?? new LocalCell(createState()));
   }
 
   #add(name: string, cell: Cell): Key {
@@ -48,12 +88,12 @@ export class Keys {
     return key;
   }
 
-  #retire({ name, active, usedAt, cell }: Key): boolean {
+  #retire({ name, calls, usedAt, cell }: Key): boolean {
     const now = performance.now();
-    if (active || (this.#keys.size <= MAX_IDLE_KEYS && now - usedAt < MAX_IDLE_MS)) return false;
+    if (calls.size || (this.#keys.size <= MAX_IDLE_KEYS && now - usedAt < MAX_IDLE_MS)) return false;
     const time = cell.time(now);
     const bindsMs = bindsUntil(cell.state, time) - time;
-    if (bindsMs > 0 && !this.#storedCell)
+    if (bindsMs > 0 && !this.storedCell)
       this.#shelf.set(name, {
         text: encodePacing(cell.state, time, time - Date.now(), false),
         until: now + bindsMs,

@@ -1,57 +1,64 @@
-import TinyQueue from 'tinyqueue';
-import type { Hold } from '../pacing/hold.js';
-import type { Job, Rank } from './job.js';
+import { PENDING, type Hold } from '../pacing/hold.js';
+import { Ranked } from '../util/ranked.js';
+import type { Call } from './call.js';
+import type { Wait } from './gates.js';
+import { byRank, type Rank } from './rounds.js';
 
-interface Queued extends Rank {
-  /** It has left the queue, but may still be in a heap. */
-  gone: boolean;
-  job: Job;
+/** The calls that a call waits with. */
+export interface Company {
+  /** How many wait on its key, itself included. */
+  backlog: number;
+  /** Whether its lane is a backlog, and when the newest call in it that was never refused arrived. */
+  ramped: boolean;
+  untriedAt?: number;
 }
 
-export const byRank = (a: Rank, b: Rank) =>
-  a.priority === b.priority ? a.round - b.round || a.order - b.order : a.priority > b.priority ? -1 : 1;
+/** The company of a call that has not had to queue. */
+export const alone = ({ isInBurst, refused, arrivedAt }: Call): Company => ({
+  backlog: 1,
+  ramped: isInBurst || refused !== undefined,
+  untriedAt: refused ? undefined : arrivedAt,
+});
 
-/** Calls that wait on the same limits, by rank. */
-export class Lane<T extends Queued> {
-  #heap = new TinyQueue<T>([], byRank);
-  size = 0;
-  /** Those that have not yet heard that they are being throttled. */
-  readonly untold = new Set<T>();
-  /** What its key last held it for, and when. */
-  held?: { hold: Hold; at: number };
+/** Calls that wait for the same thing, by rank. What holds the first holds them all. */
+export class Lane {
+  readonly calls = new Ranked<Call, Rank>(byRank);
+  /** What last held it, and when. */
+  held?: Wait & { at: number };
   /** Whether its calls are a backlog, as they are from when one of them is until the lane is empty. */
-  ramped = false;
+  #ramped = false;
   /** How many of them were never refused, and when the newest of those arrived. */
-  untried = 0;
-  newestAt = -Infinity;
+  #untried = 0;
+  #newestAt = -Infinity;
 
-  add(item: T): void {
-    this.#heap.push(item);
-    this.size++;
-    this.ramped ||= item.job.ramped;
-    if (item.job.refused) return;
-    this.untried++;
-    this.newestAt = Math.max(this.newestAt, item.job.arrivedAt);
+  /** A side lane is for calls that have a hold of their own, so that they are not in the way of their route's. */
+  constructor(
+    readonly name: string,
+    readonly isSide: boolean,
+  ) {}
+
+  /** `from` is the lane that it comes from, if any. */
+  add(call: Call, rank: Rank, from?: Lane): void {
+    this.calls.set(call, rank);
+    this.#ramped ||= alone(call).ramped || (from !== undefined && from.#ramped && from.calls.size > 0);
+    if (call.refused) return;
+    this.#untried++;
+    this.#newestAt = Math.max(this.#newestAt, call.arrivedAt);
   }
 
-  first(): T | undefined {
-    while (this.#heap.peek()?.gone) this.#heap.pop();
-    return this.#heap.peek();
+  delete(call: Call): void {
+    this.calls.delete(call);
+    if (!call.refused) this.#untried--;
   }
 
-  all(): T[] {
-    return this.#heap.data.filter(({ gone }) => !gone);
+  hold(wait: Wait | undefined, now: number): void {
+    this.held = wait && { ...wait, at: now };
+    this.#ramped ||= isThrottling(wait?.hold);
   }
 
-  /** A heap cannot remove from its middle, so items are marked, and cleared out once they are the majority. */
-  remove(item: T): void {
-    item.gone = true;
-    this.untold.delete(item);
-    if (!item.job.refused) this.untried--;
-    if (--this.size * 2 + 64 < this.#heap.length) this.sort();
-  }
-
-  sort(): void {
-    this.#heap = new TinyQueue(this.all(), byRank);
+  company(backlog: number): Company {
+    return { backlog, ramped: this.#ramped, untriedAt: this.#untried ? this.#newestAt : undefined };
   }
 }
+
+export const isThrottling = (hold: Hold | undefined) => hold !== undefined && hold.reason !== PENDING;

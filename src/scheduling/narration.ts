@@ -6,7 +6,7 @@ import { hasHeld } from '../pacing/budget/search.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
 import { paceOf, pauseOf } from '../pacing/refusals/controller.js';
 import type { Pace } from '../pacing/refusals/meter.js';
-import type { Key } from './key.js';
+import type { Key } from './keys.js';
 
 const debug = createDebug('axios-quota');
 /** The last line said of each subject, so that only news is printed. */

@@ -1,47 +1,49 @@
-import type { StoreError } from '../model/errors.js';
+import { StoreTimeout } from '../model/errors.js';
 import type { Outcome } from '../model/outcome.js';
 import { release, settle } from '../pacing/decide.js';
 import type { Refused } from '../pacing/refusals/patience.js';
-import type { Route } from '../pacing/routes.js';
-import type { Rules } from '../pacing/state.js';
-import type { Cell, Reservation, Step } from '../sharing/cell.js';
-import type { Job } from './job.js';
+import type { CallView, KeyState, Rules, Ticket } from '../pacing/state.js';
+import type { Cell } from '../sharing/cell.js';
 
-/** A reservation, with where it was made. */
-export type Claim = Reservation & { cell: Cell; rules: Rules };
+/** A state that a call is counted in, the rules there, and how the call looks to them. */
+export interface Counter {
+  cell: Cell;
+  rules: Rules;
+  view: CallView;
+}
 
-/** A job's right to be sent once: a reservation in its key's cell, and in those of the limiter's own limits. */
+/** A call's right to be sent once: a ticket in its key's cell, and in those of the limiter's own limits. */
 export class Permit {
-  /** Set until the store has had its say. If it says no, the permit is to be given back. */
-  confirmed?: Promise<boolean>;
-  /** Set if the store failed instead. */
-  failure?: StoreError;
-  /** Once it is settled, and a store has had its say: the job's record, if it was refused. */
+  /** Set until the store has had its say. If it has denied the permit, that is to be given back. */
+  confirmed?: Promise<void>;
+  isDenied = false;
+  /** Set if the store was silent instead. */
+  timeout?: StoreTimeout;
+  /** Once it is settled, and a store has had its say: the call's record, if it was refused. */
   refused?: Refused;
-  #claims: Claim[];
+  #tickets;
 
-  constructor(
-    readonly job: Job,
-    readonly takenAt: number,
-    claims: Claim[],
-  ) {
-    this.#claims = claims;
-    if (claims.every(({ confirmed }) => !confirmed)) return;
-    this.confirmed = Promise.all(claims.map(async ({ confirmed }) => confirmed ?? true)).then((agreed) => {
+  constructor(counters: Counter[], forced: boolean, now: number) {
+    const tickets = counters.map(({ cell, rules, view }) => {
+      const { ticket, confirmed } = cell.reserve(view, rules, now, forced);
+      return { cell, rules, ticket, confirmed };
+    });
+    this.#tickets = tickets;
+    if (tickets.every(({ confirmed }) => !confirmed)) return;
+    this.confirmed = Promise.all(tickets.map(async ({ confirmed }) => confirmed)).then((verdicts) => {
       this.confirmed = undefined;
-      this.failure = claims.find(({ failure }) => failure)?.failure;
-      this.#claims = claims.filter((_, index) => agreed[index]);
-      return agreed.every(Boolean);
+      this.timeout = verdicts.map((verdict) => verdict?.cause).find((cause) => cause instanceof StoreTimeout);
+      this.#tickets = tickets.filter((_, index) => verdicts[index]?.agrees ?? true);
+      this.isDenied = this.#tickets.length < tickets.length;
     });
   }
 
   /**
-   * Records how the call ended; with no outcome, that it never reached the server. `route` is its route as
-   * the answer has shown it. Unless it is `streaming`, this takes it out of flight too.
+   * Records how the call ended; with no outcome, that it never reached the server. Unless it is `streaming`, this takes
+   * it out of flight too. What it returns, if anything, resolves once a store has the news, and never rejects.
    */
-  settle(outcome: Outcome | undefined, route: Route, streaming: boolean): Promise<unknown> | undefined {
-    return this.#apply(Boolean(outcome?.refusal), ({ ticket, rules }) => (state, now) => {
-      ticket.answeredRoute = route;
+  settle(outcome: Outcome | undefined, streaming = false): Promise<unknown> | undefined {
+    return this.#apply(Boolean(outcome?.refusal), (state, ticket, rules, now) => {
       this.refused = settle(state, ticket, outcome, rules, now) ?? this.refused;
       if (!streaming) release(state, ticket);
     });
@@ -49,17 +51,15 @@ export class Permit {
 
   /** Takes a call that was streaming out of flight. */
   release(): void {
-    void this.#apply(
-      false,
-      ({ ticket }) =>
-        (state) =>
-          release(state, ticket),
-    );
+    void this.#apply(false, release);
   }
 
-  #apply(urgent: boolean, stepFor: (claim: Claim) => Step): Promise<unknown> | undefined {
-    const now = performance.now();
-    const writes = this.#claims.flatMap((claim) => claim.cell.apply(stepFor(claim), now, urgent) ?? []);
+  #apply(urgent: boolean, step: (state: KeyState, ticket: Ticket, rules: Rules, now: number) => void) {
+    const writes = [];
+    for (const { cell, ticket, rules } of this.#tickets) {
+      const write = cell.apply((state, now) => step(state, ticket, rules, now), performance.now(), urgent);
+      if (write) writes.push(write);
+    }
     return writes.length ? Promise.all(writes) : undefined;
   }
 }

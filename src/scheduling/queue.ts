@@ -1,275 +1,282 @@
-import TinyQueue from 'tinyqueue';
-import { lookAgainMs, PENDING, type Hold } from '../pacing/hold.js';
+import { lookAgainMs, pending, type Hold } from '../pacing/hold.js';
 import { isSuspect } from '../pacing/refusals/trial.js';
 import type { Route } from '../pacing/routes.js';
+import { WHOLE_KEY } from '../pacing/state.js';
 import { Alarm } from '../util/alarm.js';
-import type { Company, Job, Rank } from './job.js';
-import type { Key } from './key.js';
-import { byRank, Lane } from './lane.js';
-import type { Permit } from './permit.js';
-import { Rounds } from './rounds.js';
+import { Ranked } from '../util/ranked.js';
+import type { Admission } from './admission.js';
+import type { Call } from './call.js';
+import { Gates, type Wait } from './gates.js';
+import type { Key } from './keys.js';
+import { isThrottling, Lane } from './lane.js';
+import { narrateWait } from './narration.js';
+import { byRank, Rounds, type Rank } from './rounds.js';
 
-/** One spell of a job in the queue. It ends with a permit, a hold for the caller to hear of, or a recall. */
-export interface Waiter extends Rank {
-  job: Job;
-  lane: Lane<Waiter>;
-  gone: boolean;
-  /** It is in the heap of those to be looked at. */
-  listed: boolean;
-  result: Promise<Permit | Hold | 'recalled'>;
-  resolve(result: Permit | Hold | 'recalled'): void;
+/** Where a call waits, and how to end its wait. */
+interface Place {
+  lane: Lane;
+  rank: Rank;
+  resolve(hold?: Hold): void;
   reject(error: unknown): void;
 }
 
-/** The calls that wait on one key. */
-interface Line {
-  lanes: Map<string, Lane<Waiter>>;
-  size: number;
-  /** The holds met in this pass, by the limit that is short. */
-  short: Map<string, Hold>;
-  alarm: Alarm;
-}
-
-/** The decisions that the queue asks for. */
-export interface Judge {
-  /** What holds this job at its key. It may throw, to reject the job. */
-  keyHold(job: Job, company: Company, short: Map<string, Hold>, now: number): Hold | undefined;
-  /** What holds it at the limiter, and so holds every job. */
-  limiterHold(job: Job, now: number): Hold | undefined;
-  /** Hears what a key's jobs wait for, or with no key what all do; or that they no longer wait. */
-  held(key: Key | undefined, hold: Hold | undefined, job?: Job): void;
-  rejection(job: Job, hold: Hold, now: number): Error | undefined;
-  /** Whether the job would go to find out if a pause is over, and another may go in its place. */
-  wouldProbe(job: Job): boolean;
-  take(job: Job, company: Company, now: number): Permit;
-}
-
 /**
- * The waiting jobs. Each waits in a lane of its key, and only the first of a lane is ever looked at,
- * so a blocked lane holds up no other and the work per job does not grow with the backlog.
+ * The one place where calls wait. Only the first call of a lane is ever looked at, and a lane that is held
+ * sleeps at a gate, so the work for each call grows with neither the backlog nor the number of lanes.
  */
 export class Queue {
-  readonly lines = new Map<Key, Line>();
-  /** What the limiter holds every job for, and since when. */
-  held?: { hold: Hold; at: number };
-  /** The firsts of the lanes that are not known to be blocked. */
-  #ready = new TinyQueue<Waiter>([], byRank);
-  readonly #untoldLanes = new Set<Lane<Waiter>>();
-  readonly #byQuota = new Map<string, Set<Waiter>>();
-  readonly #rounds = new Rounds();
+  readonly #places = new Map<Call, Place>();
+  readonly #lanes = new Map<string, Lane>();
+  /** Of each key: its lanes other than side lanes, and the calls in them. */
+  readonly #lines = new Map<Key, { lanes: Set<Lane>; size: number }>();
+  /** The lanes that are to be looked at. They stay here while the limiter's own limits hold them all. */
+  readonly #ready = new Ranked<Lane, Rank>(byRank);
+  #limiterHeld?: { hold: Hold; at: number };
   readonly #alarm = new Alarm(() => this.wake());
-  readonly #judge: Judge;
-  #draining = false;
+  readonly #gates = new Gates<Lane>(
+    (lane) => this.#rouse(lane),
+    (gate) => this.wake(gate),
+  );
+  /** The calls that have yet to hear how long their lane is held, for `onThrottling` or `maxWaitMs`. */
+  readonly #unaware = new Map<Lane, Set<Call>>();
+  readonly #rounds = new Rounds();
+  #isDraining = false;
 
-  constructor(judge: Judge) {
-    this.#judge = judge;
+  constructor(private readonly admission: Admission) {}
+
+  get size(): number {
+    return this.#places.size;
   }
 
-  /** Whether a job of this key would have anyone ahead of it. */
+  has(call: Call): boolean {
+    return this.#places.has(call);
+  }
+
+  calls(): Call[] {
+    return [...this.#places.keys()];
+  }
+
+  /** Whether a new call of this key might have anyone ahead of it. */
   hasLine(key: Key): boolean {
-    return this.lines.has(key) || this.#ready.length > 0;
-  }
-
-  add(job: Job): Waiter {
-    const { key } = job;
-    const line: Line = this.lines.get(key) ?? {
-      lanes: new Map(),
-      size: 0,
-      short: new Map(),
-      alarm: new Alarm(() => this.wake(key)),
-    };
-    const lane = line.lanes.get(laneName(job)) ?? new Lane<Waiter>();
-    this.lines.set(key, line);
-    line.lanes.set(laneName(job), lane);
-    line.size++;
-    this.#rounds.join(job, lane.first()?.job);
-
-    const { priority, round, order } = job;
-    const waiter = { job, lane, priority, round, order, gone: false, listed: false } as Waiter;
-    waiter.result = new Promise((resolve, reject) => Object.assign(waiter, { resolve, reject }));
-    lane.add(waiter);
-    for (const quotaKey of job.quotaKeys)
-      this.#byQuota.set(quotaKey, (this.#byQuota.get(quotaKey) ?? new Set()).add(waiter));
-    if (job.untold || job.maxWaitMs < Infinity) {
-      lane.untold.add(waiter);
-      this.#untoldLanes.add(lane);
-    }
-    this.wake(key);
-    return waiter;
-  }
-
-  /** Takes out a waiter whose caller has given up. */
-  remove(waiter: Waiter): void {
-    this.#dismiss(waiter);
-    this.wake(waiter.job.key);
-  }
-
-  /** Sends waiters back to their callers, who look at them afresh. */
-  recall(waiters: Waiter[]): void {
-    for (const waiter of waiters) {
-      this.#dismiss(waiter);
-      waiter.resolve('recalled');
-    }
-    for (const key of new Set(waiters.map(({ job }) => job.key))) this.wake(key);
-  }
-
-  /** Moves a waiting job to the place that its new priority gives it. */
-  requeue(job: Job): void {
-    const lane = this.lines.get(job.key)?.lanes.get(laneName(job));
-    const waiter = lane?.all().find((waiter) => waiter.job === job);
-    if (!waiter) return;
-    waiter.priority = job.priority;
-    lane!.sort();
-    // The heap of the ready ones may hold it under its old rank.
-    this.#ready = new TinyQueue(this.#ready.data, byRank);
-    this.wake(job.key);
-  }
-
-  waitingOn(key: Key): Waiter[] {
-    return [...(this.lines.get(key)?.lanes.values() ?? [])].flatMap((lane) => lane.all());
+    return this.#ready.size > 0 || this.#lines.has(key);
   }
 
   hasLane(key: Key, route: Route): boolean {
-    return this.lines.get(key)?.lanes.has(route.name) ?? false;
+    return this.#lanes.has(`${key.id} ${route.name}`);
   }
 
-  charging(quotaKey: string): Waiter[] {
-    return [...(this.#byQuota.get(quotaKey) ?? [])];
+  /** What a waiting call was last held for, and when. */
+  holdOf(call: Call): { hold: Hold; at: number } | undefined {
+    const held = this.#places.get(call)?.lane.held ?? this.#lanes.get(this.#laneName(call))?.held;
+    return held ?? this.#limiterHeld;
   }
 
-  /** Looks again at a key whose facts have changed, and at whatever the limiter was holding. */
-  wake(key?: Key): void {
-    const line = key && this.lines.get(key);
-    if (line) {
-      line.short.clear();
-      for (const lane of line.lanes.values()) this.#list(lane);
-    }
+  /** Resolves once the call has a permit or is removed, or with a hold that `onThrottling` is to hear of. */
+  wait(call: Call): Promise<Hold | undefined> {
+    return new Promise((resolve, reject) => {
+      const now = performance.now();
+      this.#enter(call, { resolve, reject }, this.admission.ownHold(call, now), now);
+      this.wake();
+    });
+  }
+
+  /** Ends a call's wait, if it has one, with no permit. */
+  remove(call: Call): void {
+    if (!this.has(call)) return;
+    this.#dismiss(call).resolve();
+    this.wake(...this.admission.gatesOf(call));
+  }
+
+  /** Moves waiting calls to where their new routes or priorities put them. */
+  refile(calls: Iterable<Call>): void {
+    const now = performance.now();
+    for (const call of calls) if (this.has(call)) this.#enter(call, this.#dismiss(call), undefined, now);
+    this.wake();
+  }
+
+  /** Looks again at what waits at these gates, and at whatever the limiter's own limits were holding. */
+  wake(...gates: string[]): void {
+    for (const gate of gates) this.#gates.wake(gate);
     // A user's algorithm may make a request of its own while it is asked.
-    if (this.#draining) return;
-    this.#draining = true;
-    while (this.#ready.length && this.#step(performance.now()));
-    this.#draining = false;
-    if (this.#ready.length || !this.held) return;
-    this.held = undefined;
-    this.#alarm.clear();
-    this.#judge.held(undefined, undefined);
+    if (this.#isDraining) return;
+    this.#isDraining = true;
+    const short = new Map<string, Hold>();
+    while (this.#ready.size && this.#step(this.#ready.first()!.item, short, performance.now()));
+    this.#isDraining = false;
+    if (!this.#ready.size && this.#limiterHeld) this.#holdAll(undefined);
   }
 
-  /** Deals with the best of the ready waiters. False if the limiter holds it, and so all of them. */
-  #step(now: number): boolean {
-    const waiter = this.#ready.pop()!;
-    const { job, lane } = waiter;
-    waiter.listed = false;
-    if (lane.first() !== waiter) return true;
-    const line = this.lines.get(job.key)!;
+  /** Looks again at a key, any part of which may have changed, or with no key at everything. */
+  wakeAll(key?: Key): void {
+    const lanes = key ? (this.#lines.get(key)?.lanes ?? []) : this.#lanes.values();
+    for (const lane of lanes) if (!key || lane.held?.wakesAll) this.#rouse(lane);
+    this.wake(key?.id ?? '');
+  }
 
-    if (job.mustFollow()) {
-      this.#dismiss(waiter);
-      waiter.resolve('recalled');
+  /** Deals with the first call of a lane. False if the limiter's own limits hold it, and so all calls. */
+  #step(lane: Lane, short: Map<string, Hold>, now: number): boolean {
+    const call = lane.calls.first()!.item;
+    try {
+      const own = this.admission.ownHold(call, now);
+      if (this.#laneName(call, own) !== lane.name) return this.#move(call, lane, own, now);
+      const wait = own ? sideWait(call, own) : this.#keyWait(call, short, now);
+      const hold = wait?.hold ?? this.admission.limiterHold(call, now);
+      if (hold) this.admission.checkWait(call, hold, now);
+      if (hold) narrateWait(call.key, hold);
+
+      lane.hold(wait, now);
+      if (wait) this.#sleep(lane, wait, now);
+      else if (hold) this.#holdAll({ hold, at: now });
+      else this.#serve(this.#probeFor(call, short, now));
+      return !hold || wait !== undefined || !this.has(call);
+    } catch (error) {
+      this.#dismiss(call).reject(error);
       return true;
     }
+  }
 
-    try {
-      const own = this.#judge.keyHold(job, companyOf(waiter, line), line.short, now);
-      const hold = own ?? this.#judge.limiterHold(job, now);
-      const rejection = hold && this.#judge.rejection(job, hold, now);
-      if (rejection) throw rejection;
+  #keyWait(call: Call, short: Map<string, Hold>, now: number): Wait | undefined {
+    return this.admission.keyWait(call, this.#companyOf(call), short, now);
+  }
 
-      lane.held = own && { hold: own, at: now };
-      if (own) {
-        lane.ramped ||= own.reason !== PENDING;
-        if (own.id) line.short.set(own.id, own);
-        line.alarm.set(lookAgainMs(own.recheckMs));
-        this.#judge.held(job.key, own, job);
-        this.#tell(lane, own, now);
-      } else if (hold) {
-        this.held = { hold, at: now };
-        this.#alarm.set(lookAgainMs(hold.recheckMs));
-        this.#judge.held(undefined, hold, job);
-        this.#list(lane);
-        if (hold.reason !== PENDING) for (const lane of this.#untoldLanes) this.#tell(lane, hold, now);
-        return waiter.gone;
-      } else {
-        const chosen = this.#judge.wouldProbe(job) ? this.#probeFor(waiter, line, now) : waiter;
-        const permit = this.#judge.take(chosen.job, companyOf(chosen, line), now);
-        this.#dismiss(chosen, true);
-        this.#list(lane);
-        chosen.resolve(permit);
-      }
-    } catch (error) {
-      this.#dismiss(waiter);
-      waiter.reject(error);
-    }
+  #companyOf(call: Call) {
+    return this.#places.get(call)!.lane.company(this.#lines.get(call.key)!.size);
+  }
+
+  #serve(call: Call): void {
+    this.admission.grant(call, this.#companyOf(call));
+    this.#dismiss(call, true).resolve();
+  }
+
+  /** A side lane lets its calls out one at a time, or they would all have to come back if the hold does. */
+  #move(call: Call, from: Lane, own: Hold | undefined, now: number): true {
+    this.#enter(call, this.#dismiss(call), own, now);
+    if (own || !from.isSide || !from.calls.size) return true;
+    from.hold(undefined, now);
+    this.#sleep(from, { hold: pending(), gate: `after ${call.order}` }, now);
     return true;
   }
 
-  /** The call least like those refused, so that they do not speak for the rest: least refused itself, and from the far end of the queue. */
-  #probeFor(first: Waiter, line: Line, now: number): Waiter {
-    const bests = [...line.lanes.values()].map((lane) =>
-      lane.all().reduce((a, b) => (byUnlikeness(b, a) < 0 ? b : a)),
-    );
-    const mayProbe = (waiter: Waiter) =>
-      this.#judge.wouldProbe(waiter.job) &&
-      !waiter.job.mustFollow() &&
-      !this.#judge.keyHold(waiter.job, companyOf(waiter, line), line.short, now) &&
-      !this.#judge.limiterHold(waiter.job, now);
-    return bests.sort(byUnlikeness).find(mayProbe) ?? first;
+  #sleep(lane: Lane, wait: Wait, now: number): void {
+    this.#ready.delete(lane);
+    this.#gates.sleep(lane, lane.calls.first()!.rank, wait);
+    this.#tell(lane, wait.hold, now);
   }
 
-  /** All in a lane wait at least as long as its first. Each is told so once, or rejected if that is too long for it. */
-  #tell(lane: Lane<Waiter>, hold: Hold, now: number): void {
-    if (hold.reason === PENDING) return;
-    for (const waiter of lane.untold) {
-      const rejection = this.#judge.rejection(waiter.job, hold, now);
-      if (!rejection && !waiter.job.untold) continue;
-      this.#dismiss(waiter);
-      if (rejection) waiter.reject(rejection);
-      else waiter.resolve(hold);
+  #holdAll(held: { hold: Hold; at: number } | undefined): void {
+    this.#limiterHeld = held;
+    this.admission.watchLimiter(held?.hold);
+    if (!held) return this.#alarm.clear();
+    this.#alarm.set(lookAgainMs(held.hold.recheckMs));
+    if (isThrottling(held.hold))
+      for (const lane of this.#unaware.keys()) this.#tell(lane, held.hold, held.at);
+  }
+
+  /** All in a lane wait at least as long as its first. Each hears so once, or is rejected if that is too long for it. */
+  #tell(lane: Lane, hold: Hold, now: number): void {
+    if (!isThrottling(hold)) return;
+    for (const call of this.#unaware.get(lane) ?? []) {
+      try {
+        this.admission.checkWait(call, hold, now);
+        if (this.admission.mustTell(call)) this.#dismiss(call).resolve(hold);
+      } catch (error) {
+        this.#dismiss(call).reject(error);
+      }
     }
-    lane.untold.clear();
-    this.#untoldLanes.delete(lane);
+    this.#unaware.delete(lane);
   }
 
-  #list(lane: Lane<Waiter>): void {
-    const first = lane.first();
-    if (!first || first.listed) return;
-    first.listed = true;
-    this.#ready.push(first);
+  /** Who goes in a call's turn. To test a pause, that is the call least like those refused, so that they do not speak for the rest. */
+  #probeFor(call: Call, short: Map<string, Hold>, now: number): Call {
+    const scope = this.admission.pausedScope(call);
+    if (scope === undefined) return call;
+    const own = [this.#places.get(call)!.lane, this.#lanes.get(`${call.key.id} ${scope}`) ?? []].flat();
+    const lanes = scope === WHOLE_KEY ? [...this.#lines.get(call.key)!.lanes] : own;
+    const bests = lanes.map(({ calls }) => calls.items().reduce((a, b) => (byUnlikeness(b, a) < 0 ? b : a)));
+    const mayGo = (other: Call) =>
+      !this.#keyWait(other, short, now) &&
+      !this.admission.limiterHold(other, now) &&
+      !this.admission.isHeldAside(other, now);
+    return bests.sort(byUnlikeness).find(mayGo) ?? call;
   }
 
-  #dismiss(waiter: Waiter, served = false): void {
-    const { job, lane } = waiter;
-    const line = this.lines.get(job.key)!;
-    lane.remove(waiter);
-    line.size--;
-    this.#rounds.leave(job, served);
-    for (const quotaKey of job.quotaKeys) {
-      const waiters = this.#byQuota.get(quotaKey)!;
-      if (waiters.delete(waiter) && !waiters.size) this.#byQuota.delete(quotaKey);
+  #enter(
+    call: Call,
+    ends: Omit<Place, 'lane' | 'rank'> & Partial<Place>,
+    own: Hold | undefined,
+    now: number,
+  ) {
+    const name = this.#laneName(call, own);
+    const lane = this.#lanes.get(name) ?? new Lane(name, own !== undefined);
+    const rank = this.#rounds.join(call, this.#lanes.get(this.#laneName(call))?.calls.first()?.rank);
+    this.#lanes.set(name, lane);
+    this.#places.set(call, { ...ends, lane, rank });
+    lane.add(call, rank, ends.lane);
+    if (own || this.admission.mustTell(call) || call.facts.maxWaitMs < Infinity)
+      this.#unaware.set(lane, (this.#unaware.get(lane) ?? new Set()).add(call));
+    if (own) {
+      lane.hold(sideWait(call, own), now);
+      return this.#sleep(lane, lane.held!, now);
     }
-    if (lane.size) return this.#list(lane);
+    const line = this.#lines.get(call.key) ?? { lanes: new Set(), size: 0 };
+    this.#lines.set(call.key, { lanes: line.lanes.add(lane), size: line.size + 1 });
+    this.#advance(lane);
+    for (const gate of this.admission.gatesOf(call)) this.#gates.wake(gate);
+  }
 
-    this.#untoldLanes.delete(lane);
-    line.lanes.delete(laneName(job));
-    if (line.size) return;
-    line.alarm.clear();
-    this.lines.delete(job.key);
-    this.#judge.held(job.key, undefined);
+  #dismiss(call: Call, served = false): Place {
+    const place = this.#places.get(call)!;
+    const { lane } = place;
+    this.#places.delete(call);
+    this.#unaware.get(lane)?.delete(call);
+    this.#rounds.leave(call, served);
+    lane.delete(call);
+    if (!lane.isSide) {
+      const line = this.#lines.get(call.key)!;
+      if (!lane.calls.size) line.lanes.delete(lane);
+      if (!--line.size) this.#lines.delete(call.key);
+      this.#gates.wake(`after ${call.order}`);
+    }
+    this.#advance(lane);
+    return place;
+  }
+
+  /** Has a lane looked at again, since its first call may have changed, or drops it if it is empty. */
+  #advance(lane: Lane): void {
+    const first = lane.calls.first();
+    if (first) {
+      this.#rouse(lane);
+      return this.#gates.advance(lane, first.rank);
+    }
+    this.#lanes.delete(lane.name);
+    this.#unaware.delete(lane);
+    this.#ready.delete(lane);
+    this.#gates.leave(lane);
+  }
+
+  #rouse(lane: Lane): void {
+    this.#ready.set(lane, lane.calls.first()!.rank);
+  }
+
+  #laneName(call: Call, own?: Hold): string {
+    // With one slot the queue keeps the order, as long as no write can pass another.
+    const route = this.admission.isSerial && call.method !== 'get' ? 'writes' : call.route.name;
+    if (own) return `${call.key.id}, ${JSON.stringify(own.gate)} ${route}`;
+    // Calls that seem to be at fault themselves stand apart, or they would hold up the others.
+    const isApart = route !== 'writes' && isSuspect(call.refused);
+    return `${call.key.id} ${isApart ? 'suspects ' : ''}${route}`;
   }
 }
 
-/** Jobs that wait for a call quota, or that seem to be at fault themselves, stand apart, or they would hold up the others. */
-function laneName({ route, repeats, refused, lane, awaitedQuota }: Job): string {
-  const name = lane ?? repeats?.lane ?? (isSuspect(refused) ? `${route.name} suspects` : route.name);
-  return awaitedQuota === undefined ? name : `${name}\n${awaitedQuota}`;
-}
-
-const companyOf = ({ lane }: Waiter, line: Line): Company => ({
-  backlog: line.size,
-  ramped: lane.ramped,
-  untriedAt: lane.untried ? lane.newestAt : undefined,
+/** A wait that the server has asked for is on the clock of its key, which a store may correct. */
+const sideWait = ({ key }: Call, hold: Hold): Wait => ({
+  hold,
+  gate: hold.gate!,
+  cell: hold.stated ? key.cell : undefined,
 });
 
-const refusals = ({ job }: Waiter) => job.refused?.count ?? 0;
-const byUnlikeness = (a: Waiter, b: Waiter) =>
-  refusals(a) - refusals(b) || (a.priority === b.priority ? b.order - a.order : byRank(a, b));
+/** Least refused itself, and then from the far end of the queue. */
+function byUnlikeness(a: Call, b: Call): number {
+  const refusals = (a.refused?.count ?? 0) - (b.refused?.count ?? 0);
+  return refusals || b.facts.priority - a.facts.priority || b.order - a.order;
+}

@@ -1,225 +1,165 @@
+import type { Amounts } from '../model/cost.js';
 import type { Outcome } from '../model/outcome.js';
-import type { Hold } from '../pacing/hold.js';
-import { pauseOf } from '../pacing/refusals/controller.js';
+import { adjust } from '../pacing/limits/declared.js';
 import type { Route } from '../pacing/routes.js';
-import { inFlightIn, WHOLE_KEY } from '../pacing/state.js';
 import { StoredCell, type Sharing } from '../sharing/stored-cell.js';
-import { Admission, type AdmissionSettings } from './admission.js';
-import { Bursts } from './bursts.js';
-import { alone, queueFull, rejection, type Company, type Job } from './job.js';
-import type { Key } from './key.js';
-import { Keys } from './keys.js';
-import { narrateLearning, narrateWait } from './narration.js';
+import { Admission, type OwnHolds, type SchedulingSettings } from './admission.js';
+import { Call, type CallFacts } from './call.js';
+import { hostGate, LimiterCells } from './cells.js';
+import { Keys, type Key } from './keys.js';
+import { alone } from './lane.js';
+import { narrateLearning } from './narration.js';
 import { Permit } from './permit.js';
-import { Queue, type Waiter } from './queue.js';
-import { QuotaWaits } from './quota-waits.js';
+import { Queue } from './queue.js';
+import { queueFull } from './rejections.js';
 
-interface Settings extends AdmissionSettings {
-  maxPauseMs: number;
-  maxQueued: number;
-}
-
-/** A permit held for longer than this before it is used is taken anew. */
-const FRESH_MS = 20;
-
-/** Hands out permits: at once where nothing is in the way, otherwise through the queue. */
+/** Counts calls in and out, ends their permits, and wakes the part of the queue that each change concerns. */
 export class Scheduler {
   readonly keys: Keys;
+  readonly cells: LimiterCells;
   readonly admission: Admission;
-  readonly bursts = new Bursts();
-  readonly quotaWaits = new QuotaWaits((key) => this.queue.wake(key));
-  readonly queue: Queue = new Queue({
-    keyHold: (job, company, short, now) =>
-      this.quotaWaits.hold(job) ?? this.admission.keyHold(job, company, short, now),
-    limiterHold: (job, now) => this.admission.limiterHold(job, now),
-    held: (key, hold, job) => this.#held(key, hold, job),
-    rejection: (job, hold, now) => rejection(job, hold, this.#settings().maxPauseMs, now),
-    wouldProbe: ({ key, route }) =>
-      this.#settings().maxConcurrent > 1 &&
-      [WHOLE_KEY, route.name].some(
-        (name) => key.cell.state.scopes[name] && pauseOf(key.cell.state.scopes[name]),
-      ),
-    take: (job, company, now) => this.#take(job, company, now),
-  });
-  #active = 0;
-  #arrivals = 0;
+  readonly queue: Queue;
+  #calls = 0;
   #producers: { below: number; resolve: () => void }[] = [];
-  readonly #hosts = new WeakMap<Key, string>();
-  readonly #settings: () => Settings;
 
-  constructor(settings: () => Settings, sharing: Sharing | undefined) {
-    this.#settings = settings;
-    this.admission = new Admission(settings, sharing, () => this.#limitsChanged());
-    this.keys = new Keys(
-      sharing &&
-        ((name) => new StoredCell(`pace:${name}`, sharing, () => this.#changed(this.keys.find(name)))),
-    );
+  constructor(
+    private readonly settings: () => SchedulingSettings,
+    sharing: Sharing | undefined,
+    own: OwnHolds,
+  ) {
+    const storedCell = (name: string) => new StoredCell(`pace:${name}`, sharing!, () => this.#sync(name));
+    this.keys = new Keys(sharing && storedCell);
+    this.cells = new LimiterCells(sharing, (gate) => this.queue.wake(gate));
+    this.admission = new Admission(settings, this.cells, {
+      hold: own.hold,
+      onPermit: (call, isHeld) => {
+        own.onPermit(call, isHeld);
+        if (isHeld) this.#callProducers();
+      },
+    });
+    this.queue = new Queue(this.admission);
   }
 
-  /** Requests that have arrived, and have no permit. */
+  /** The calls that have arrived, and have no permit. */
   get queued(): number {
-    return this.#active - this.admission.permits;
+    return this.#calls - this.admission.permitCount;
   }
 
-  /** Counts a job in, and returns its place in the order of arrival. Each `arrive` needs one `leave`. */
-  arrive(key: Key): number {
-    key.active++;
-    this.#active++;
-    return this.#arrivals++;
+  /** Each `arrive` needs one `leave`. */
+  arrive(stateKey: string, facts: CallFacts): Call {
+    const key = this.keys.use(stateKey);
+    const call = new Call(key, facts, key.countArrival());
+    key.calls.add(call);
+    this.#calls++;
+    return call;
   }
 
-  leave(job: Job): void {
-    this.quotaWaits.end(job);
-    job.key.active--;
-    this.#active--;
-    if (this.admission.keeper === job) {
-      this.admission.keeper = undefined;
-      this.queue.wake();
-    }
+  /** A call whose answer is still streaming leaves on its `release` instead. */
+  leave(call: Call): void {
+    if (this.admission.permitOf(call) || !call.key.calls.delete(call)) return;
+    this.#calls--;
+    const keptSlot = this.admission.keepsSlot(call);
+    if (keptSlot) this.admission.freeSlot();
+    // Smaller calls may have been waiting behind one that was never sent.
+    if (keptSlot || !call.attempts) this.#wake(call);
     this.#callProducers();
   }
 
-  /** A permit, if the job need not wait for one. If it must and the queue is full, this throws. */
-  admit(job: Job): Permit | undefined {
-    const now = performance.now();
-    if (job.forced || !(this.queue.hasLine(job.key) || this.#isHeld(job, now)))
-      return this.#take(job, alone(job), now);
-    const { maxQueued } = this.#settings();
-    if (this.queued > maxQueued && !job.refused) throw queueFull(maxQueued);
-    return undefined;
+  /** Gives a call a permit, if it need not wait for one. If it must and the queue is full, this throws. */
+  admit(call: Call): void {
+    const { maxQueued } = this.settings();
+    const isHeld = () => this.queue.hasLine(call.key) || this.admission.isHeld(call, performance.now());
+    if (call.facts.forced || !isHeld()) this.admission.grant(call, alone(call));
+    else if (this.queued > maxQueued && !call.refused) throw queueFull(maxQueued);
   }
 
-  wait(job: Job): Waiter {
-    this.quotaWaits.end(job);
-    return this.queue.add(job);
-  }
-
-  /** Gives up a wait, and the permit too if it came in the meantime. */
-  abandon(waiter: Waiter): void {
-    if (!waiter.gone) return this.queue.remove(waiter);
-    waiter.result.then(
-      (result) => (result instanceof Permit ? this.giveBack(result) : undefined),
-      () => {},
-    );
-  }
-
-  /** Ends a permit. What it returns, if anything, resolves once a store has the news, and never rejects. */
-  settle(permit: Permit, outcome: Outcome | undefined, streaming = false): Promise<unknown> | undefined {
-    const { key, route } = permit.job;
-    if (outcome?.status) this.admission.hear(permit.job.host, outcome);
-    const written = permit.settle(outcome, route, streaming);
-    if (!streaming) this.admission.permits--;
-    this.#changed(key);
+  /** Ends a call's permit as `Permit.settle` does. One that is `streaming` keeps its slot until `release`. */
+  settle(call: Call, outcome: Outcome | undefined, streaming = false): Promise<unknown> | undefined {
+    const { key, facts } = call;
+    if (outcome?.status) this.admission.noteAnswer(facts.url.host, outcome);
+    const isNarrowed = key.learnPartitions(outcome?.vendor);
+    const partition = call.route.partition;
+    const written = this.admission.permitOf(call)!.settle(outcome && { ...outcome, partition }, streaming);
+    if (isNarrowed) this.queue.refile(key.calls);
+    if (!streaming) this.admission.revoke(call);
+    narrateLearning(key);
+    this.#wake(call);
     return written;
   }
 
-  /** Frees the slot of a permit that was settled while its answer was still streaming. */
-  release(permit: Permit): void {
-    permit.release();
-    this.admission.permits--;
-    this.#changed(permit.job.key);
+  release(call: Call): void {
+    this.admission.permitOf(call)!.release();
+    this.admission.revoke(call);
+    this.#wake(call);
+    this.leave(call);
   }
 
-  /** Ends a permit that was not used. */
-  async giveBack(permit: Permit): Promise<void> {
+  /** Ends the permit of a call that has not used it, if it has one. It resolves once a store has the news. */
+  async giveBack(call: Call): Promise<void> {
+    const permit = this.admission.permitOf(call);
+    if (!permit) return;
+    this.admission.revoke(call);
     if (permit.confirmed) await permit.confirmed;
-    await this.settle(permit, undefined);
+    const written = permit.settle(undefined);
+    this.#wake(call);
+    await written;
   }
 
-  /** A permit that is good now, in place of one that was held for a while; `undefined` if the job has to wait again. */
-  renew(permit: Permit): Permit | undefined {
-    const { job, takenAt } = permit;
+  /** Replaces a permit that has been held for a while by one that is good now, unless the call has to wait again. */
+  renew(call: Call): void {
+    this.admission.renew(call);
+    this.#wake(call);
+  }
+
+  /** Records a call's answer under a key that did not admit it, as after a redirect. */
+  async settleElsewhere(call: Call, key: Key, route: Route, outcome: Outcome): Promise<Permit> {
     const now = performance.now();
-    if (now - takenAt < FRESH_MS && job.key.refusedAt < takenAt) return permit;
-    void permit.settle(undefined, job.route, false);
-    this.admission.permits--;
-    const renewed = this.#isHeld(job, now) ? undefined : this.#take(job, alone(job), now);
-    this.#changed(job.key);
-    return renewed;
-  }
-
-  /** Whether any call on a route waits in its lane, or is in flight. */
-  hasCalls(key: Key, route: Route): boolean {
-    return this.queue.hasLane(key, route) || inFlightIn(key.cell.state, route.name) > 0;
-  }
-
-  /** Under `maxConcurrent: 1`, lets nothing overtake a job that is to be sent again. */
-  keepSlot(job: Job): void {
-    if (this.#settings().maxConcurrent > 1) return;
-    job.priority = Infinity;
-    this.admission.keeper ??= job;
-  }
-
-  /** Puts a waiting job ahead of all others. */
-  promote(job: Job): void {
-    job.priority = Infinity;
-    this.queue.requeue(job);
-  }
-
-  /** Has no job wait on for a quota that has been emptied, only to be refused in its turn. */
-  recallFor(quotaKey: string): void {
-    this.queue.recall(this.queue.charging(quotaKey).filter(({ job }) => job.awaitedQuota === undefined));
-  }
-
-  /** Looks at every waiting job again, after a change of options or of a quota's count. */
-  reconsider(): void {
-    this.quotaWaits.reopen();
-    for (const key of [...this.queue.lines.keys()]) this.queue.wake(key);
-  }
-
-  whenQueueBelow(below: number): Promise<void> {
-    return this.queued < below
-      ? Promise.resolve()
-      : new Promise((resolve) => this.#producers.push({ below, resolve }));
-  }
-
-  #isHeld(job: Job, now: number): boolean {
-    return (
-      job.mustFollow() ||
-      Boolean(
-        this.quotaWaits.hold(job) ??
-        this.admission.keyHold(job, alone(job), undefined, now) ??
-        this.admission.limiterHold(job, now),
-      )
-    );
-  }
-
-  #take(job: Job, company: Company, now: number): Permit {
-    const permit = this.admission.take(job, company, now);
-    this.quotaWaits.begin(job);
-    this.#callProducers();
+    const view = { ...this.admission.viewOf(call, alone(call), now), route, amounts: { requests: 0 } };
+    const permit = new Permit([{ cell: key.cell, rules: this.settings().rules.key, view }], true, now);
+    await permit.confirmed;
+    const written = permit.settle({ ...outcome, amounts: undefined });
+    this.#sync(key.name);
+    await written;
     return permit;
   }
 
-  #changed(key: Key | undefined): void {
-    if (!key) return;
-    narrateLearning(key);
-    // The vendor decides how routes are named, so those of the waiting jobs are named anew.
-    const { vendor } = key.cell.state;
-    if (key.vendor !== vendor) {
-      key.vendor = vendor;
-      this.queue.recall(this.queue.waitingOn(key));
-    }
-    if (this.queue.hasLine(key)) this.queue.wake(key);
+  /** Corrects the declared limits that count these units: the limiter's, and those of a key and a host. */
+  async adjust(deltas: Amounts, last?: { stateKey: string; host: string }): Promise<void> {
+    const { rules } = this.settings();
+    const key = last && this.keys.find(last.stateKey);
+    const hostCell = last && rules.limiter.limits.length ? this.cells.ofHost(last.host) : undefined;
+    const writes = [key?.cell, hostCell, this.cells.whole].flatMap((cell, index) => {
+      const own = index ? rules.limiter : rules.key;
+      if (!cell || !own.limits.length) return [];
+      return cell.apply((state, now) => adjust(state, deltas, own, now), performance.now(), true) ?? [];
+    });
+    if (key && rules.key.limits.length) this.queue.wakeAll(key);
+    this.queue.wake(hostGate(last?.host ?? ''));
+    await Promise.all(writes);
   }
 
-  /** A host's cell holds jobs at their keys, and the limiter's own holds them all. */
-  #limitsChanged(): void {
-    if (this.admission.isByHost) for (const key of [...this.queue.lines.keys()]) this.queue.wake(key);
-    else this.queue.wake();
-  }
-
-  #held(key: Key | undefined, hold: Hold | undefined, job?: Job): void {
-    if (hold) narrateWait(job!.key, hold);
-    if (!key) return this.admission.wholeCell.watch?.(hold?.local ? undefined : hold);
-    if (job) this.#hosts.set(key, job.host);
-    key.cell.watch?.(hold);
-    const host = this.#hosts.get(key);
-    if (host !== undefined) this.admission.hostCell(host)?.watch?.(hold);
+  whenQueueBelow(below: number): Promise<void> {
+    return new Promise((resolve) => {
+      this.#producers.push({ below, resolve });
+      this.#callProducers();
+    });
   }
 
   #callProducers(): void {
     if (this.#producers.length)
       this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
+  }
+
+  #wake(call: Call): void {
+    if (this.queue.size) this.queue.wake(...this.admission.gatesOf(call));
+  }
+
+  /** Takes in a change to a key that none of its own calls has brought. */
+  #sync(stateKey: string): void {
+    const key = this.keys.find(stateKey);
+    if (!key) return;
+    narrateLearning(key);
+    if (key.learnPartitions(key.cell.state.vendor)) this.queue.refile(key.calls);
+    this.queue.wakeAll(key);
   }
 }

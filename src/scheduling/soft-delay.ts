@@ -4,14 +4,14 @@ import { isMute, levelOf, project } from '../pacing/budget/budget.js';
 import { steppedLevel } from '../pacing/budget/window.js';
 import { holdFor, longer, type Hold } from '../pacing/hold.js';
 import { budgetsFor } from '../pacing/state.js';
-import type { Job } from './job.js';
+import type { Call } from './call.js';
 
-/** The longest delay that the algorithm puts on a job which admission would let go. */
-export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow: number): Hold | undefined {
-  const { cell } = job.key;
+/** The longest delay that the algorithm puts on a call which admission would let go. */
+export function softHold(algorithm: ThrottlingAlgorithm, call: Call, monotonicNow: number): Hold | undefined {
+  const { cell } = call.key;
   const now = cell.time(monotonicNow);
   let hold: Hold | undefined;
-  for (const budget of budgetsFor(cell.state, job.route)) {
+  for (const budget of budgetsFor(cell.state, call.route)) {
     // A call that goes though nothing is left goes because the report is out of date.
     const outdated = !budget.flow && (now >= (budget.resetAt ?? Infinity) || levelOf(budget, now) < 1);
     if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
@@ -26,8 +26,8 @@ export function softHold(algorithm: ThrottlingAlgorithm, job: Job, monotonicNow:
         : budget,
       now,
     );
-    const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(rateLimitInfo, job.context);
-    const leftMs = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - job.arrivedAt);
+    const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(rateLimitInfo, call.context);
+    const leftMs = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - call.arrivedAt);
     if (delayMs > 0 && leftMs > 0) hold = longer(hold, holdFor(reason, leftMs, { rateLimitInfo }));
   }
   return hold;

@@ -1,19 +1,16 @@
-import type { StoreError } from '../model/errors.js';
 import { holdOf, reserve } from '../pacing/decide.js';
 import type { Hold } from '../pacing/hold.js';
-import type { Call, KeyState, Rules, Ticket } from '../pacing/state.js';
+import type { CallView, KeyState, Rules, Ticket } from '../pacing/state.js';
 import { bindsUntil } from '../pacing/upkeep.js';
 
 /** A change to a state. It may be played more than once, on different copies. */
 export type Step = (state: KeyState, now: number) => void;
 
-/** A call's reservation in one cell. */
-export interface Reservation {
-  ticket: Ticket;
-  /** Where a store has the last word: whether it agrees. If not, there is nothing to settle. */
-  confirmed?: Promise<boolean>;
-  /** Set if the store failed while it was being asked, so that the local state had the last word. */
-  failure?: StoreError;
+/** What a store says of a ticket. If it disagrees there is nothing to settle. If it fails, the local state has the last word. */
+export interface Confirmation {
+  agrees: boolean;
+  /** Why the store failed, if it did. */
+  cause?: unknown;
 }
 
 /** One state that calls are admitted against, in memory or in a store. `now` is on the monotonic clock. */
@@ -21,9 +18,14 @@ export interface Cell {
   readonly state: KeyState;
   /** The same time on the state's own clock. */
   time(now: number): number;
-  hold(call: Call, rules: Rules, now: number): Hold | undefined;
+  hold(call: CallView, rules: Rules, now: number): Hold | undefined;
   /** Reserves for a call that `hold` lets go or, if `forced`, for any call. */
-  reserve(call: Call, rules: Rules, now: number, forced: boolean): Reservation;
+  reserve(
+    call: CallView,
+    rules: Rules,
+    now: number,
+    forced: boolean,
+  ): { ticket: Ticket; confirmed?: Promise<Confirmation> };
   /** Makes a change. What it returns, if anything, resolves once a store has it, and never rejects. */
   apply(step: Step, now: number, urgent: boolean): Promise<void> | undefined;
   /** Hears what calls are waiting on, or that none are. */
@@ -57,11 +59,11 @@ export class LocalCell implements Cell {
     return now + this.#offset;
   }
 
-  hold(call: Call, rules: Rules, now: number): Hold | undefined {
+  hold(call: CallView, rules: Rules, now: number): Hold | undefined {
     return holdOf(this.state, call, rules, this.time(now));
   }
 
-  reserve(call: Call, rules: Rules, now: number): Reservation {
+  reserve(call: CallView, rules: Rules, now: number) {
     return { ticket: reserve(this.state, '', call, rules, this.time(now)) };
   }
 

@@ -3,7 +3,7 @@ import { scale } from '../model/cost.js';
 import { holdOf } from '../pacing/decide.js';
 import { pending, type Hold } from '../pacing/hold.js';
 import { pauseOf } from '../pacing/refusals/controller.js';
-import type { Call, KeyState, Rules, Scope } from '../pacing/state.js';
+import type { CallView, KeyState, Rules, Scope } from '../pacing/state.js';
 
 export interface Worker {
   id: string;
@@ -45,7 +45,7 @@ export function beat(state: SharedState, me: string, waiting: boolean, now: numb
 export function turnHold(
   state: SharedState,
   me: string,
-  call: Call,
+  call: CallView,
   rules: Rules,
   now: number,
 ): Hold | undefined {
@@ -58,7 +58,7 @@ export function turnHold(
 }
 
 /** Whether this many such calls could go at once. */
-export const hasRoom = (state: KeyState, call: Call, calls: number, rules: Rules, now: number) =>
+export const hasRoom = (state: KeyState, call: CallView, calls: number, rules: Rules, now: number) =>
   !holdOf(state, { ...call, ...scale(call, calls) }, rules, now);
 
 export function countTurn(state: SharedState, me: string, now: number): void {

@@ -1,7 +1,7 @@
 // Reservations that a busy worker takes ahead of need, so that its next calls do not each wait for a write.
 import { reserve } from '../pacing/decide.js';
 import { isOpen } from '../pacing/refusals/controller.js';
-import { scopeNames, type Call, type Rules, type Ticket } from '../pacing/state.js';
+import { scopeNames, type CallView, type Rules, type Ticket } from '../pacing/state.js';
 import { hasRoom, type SharedState } from './fleet.js';
 
 /** A spare that is not used in this time is handed back. */
@@ -17,7 +17,7 @@ const [MAX_UNSEEN, MAX_UNSEEN_MS] = [5, 50];
 export class Lease {
   #spares: Ticket[] = [];
   /** The latest call, whether it had a spare, and about how many like it have come in the last lease's time. */
-  #demand?: { call: Call; rules: Rules; at: number; served: boolean; calls: number };
+  #demand?: { call: CallView; rules: Rules; at: number; served: boolean; calls: number };
   /** When the store was last heard from, and the spares used since. */
   #seen = { at: 0, used: 0 };
 
@@ -31,7 +31,7 @@ export class Lease {
   }
 
   /** Whether `take` would have a spare for this call. */
-  covers(call: Call, rules: Rules, now: number): boolean {
+  covers(call: CallView, rules: Rules, now: number): boolean {
     const [spare] = this.#spares;
     return (
       spare !== undefined &&
@@ -43,7 +43,7 @@ export class Lease {
   }
 
   /** Notes that a call is leaving, and gives it a spare if there is one. */
-  take(call: Call, rules: Rules, now: number): Ticket | undefined {
+  take(call: CallView, rules: Rules, now: number): Ticket | undefined {
     const spare = this.covers(call, rules, now) ? this.#spares.shift() : undefined;
     const last = this.#demand;
     const before = last && isAlike(last.call, call) ? last.calls * Math.exp((last.at - now) / LEASE_MS) : 0;
@@ -89,9 +89,9 @@ export class Lease {
   }
 }
 
-const isAlike = (a: Call, b: Call) =>
+const isAlike = (a: CallView, b: CallView) =>
   a.route.name === b.route.name && JSON.stringify(a.amounts) === JSON.stringify(b.amounts);
 
 /** Under a pause or a learned rate, each call has to be timed by itself. */
-export const isCalm = ({ scopes }: SharedState, call: Call) =>
+export const isCalm = ({ scopes }: SharedState, call: CallView) =>
   scopeNames(call).every((name) => !scopes[name] || isOpen(scopes[name]));

@@ -1,12 +1,12 @@
 import type { StoreError } from '../model/errors.js';
 import { holdOf, release, reserve, settle } from '../pacing/decide.js';
 import { pending, type Hold } from '../pacing/hold.js';
-import { createState, type Call, type Flight, type Rules, type Ticket } from '../pacing/state.js';
+import { createState, type CallView, type Flight, type Rules, type Ticket } from '../pacing/state.js';
 import { bindsUntil } from '../pacing/upkeep.js';
 import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
 import { Alarm } from '../util/alarm.js';
 import { Batcher } from './batcher.js';
-import type { Cell, Reservation } from './cell.js';
+import type { Cell, Confirmation } from './cell.js';
 import { beat, countTurn, HEARTBEAT_MS, reap, rejoin, turnHold, type SharedState } from './fleet.js';
 import { ForeignHints } from './foreign-hints.js';
 import { isCalm, Lease, LEASE_MS } from './lease.js';
@@ -75,14 +75,14 @@ export class StoredCell implements Cell {
     return now + this.#offset;
   }
 
-  hold(call: Call, rules: Rules, now: number): Hold | undefined {
+  hold(call: CallView, rules: Rules, now: number): Hold | undefined {
     if (this.#lease.covers(call, rules, this.time(now))) return undefined;
     const hold = this.#holdOf(this.state, call, rules, this.time(now));
     // No one is told to wait on the word of an old copy, or for room that our own spares take up.
     return hold && (this.#isStale(now) || this.#lease.size) ? pending() : hold;
   }
 
-  reserve(call: Call, rules: Rules, now: number, forced: boolean): Reservation {
+  reserve(call: CallView, rules: Rules, now: number, forced: boolean) {
     const spare = this.#lease.take(call, rules, this.time(now));
     if (spare)
       return {
@@ -91,22 +91,21 @@ export class StoredCell implements Cell {
       };
 
     let admitted = false;
-    const reservation: Reservation = { ticket: reserve(this.state, this.#me, call, rules, this.time(now)) };
+    const ticket = reserve(this.state, this.#me, call, rules, this.time(now));
     countTurn(this.state, this.#me, this.time(now));
     const known = this.#failure;
     const played = this.#play((state, now) => {
       admitted = forced || !this.#holdOf(state, call, rules, now);
       if (!admitted) return;
-      Object.assign(reservation.ticket, reserve(state, this.#me, call, rules, now));
+      Object.assign(ticket, reserve(state, this.#me, call, rules, now));
       countTurn(state, this.#me, now);
     });
     admitted ||= this.#mode === 'offline' && this.#failure === known;
-    reservation.confirmed = played.then(() => {
-      if (this.#failure !== known) reservation.failure = this.#failure?.error;
+    const confirmed = played.then((): Confirmation => {
       this.#report();
-      return admitted;
+      return { agrees: admitted, cause: this.#failure === known ? undefined : this.#failure?.error.cause };
     });
-    return reservation;
+    return { ticket, confirmed };
   }
 
   /** A worker that holds a lease writes behind, unless the others need to hear at once. */
@@ -134,7 +133,7 @@ export class StoredCell implements Cell {
     return this.#mode === 'online' && now - this.#syncedAt > 1.5 * HEARTBEAT_MS;
   }
 
-  #holdOf(state: SharedState, call: Call, rules: Rules, now: number): Hold | undefined {
+  #holdOf(state: SharedState, call: CallView, rules: Rules, now: number): Hold | undefined {
     return holdOf(state, call, rules, now) ?? turnHold(state, this.#me, call, rules, now);
   }
 
@@ -224,11 +223,11 @@ export class StoredCell implements Cell {
   }
 
   /** Whether the store still allows a spare. If not, the lease goes back. */
-  async #look(spare: Ticket): Promise<boolean> {
+  async #look(spare: Ticket): Promise<Confirmation> {
     const look = { spare, allowed: false };
     await this.#looks.submit(look, this.#sharing.timeoutMs());
     if (!look.allowed) this.#handBack(spare);
-    return look.allowed;
+    return { agrees: look.allowed };
   }
 
   /** Returns the spares that may no longer be used, and says whether there were any. */
@@ -251,6 +250,7 @@ export class StoredCell implements Cell {
   #carryOn(): void {
     const now = performance.now();
     reap(this.state, this.#me, this.time(now));
+    this.#keepAlive();
     if (now - this.#syncedAt < HEARTBEAT_MS) return;
     this.#syncedAt = Infinity;
     void this.#batcher.submit(() => {}, this.#sharing.timeoutMs());

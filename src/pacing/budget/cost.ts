@@ -61,8 +61,8 @@ export function watchForRivals(
 }
 
 /** The budgets that a refusal shows to be empty, and that so explain it. */
-export const spentBy = (state: KeyState, { call, answeredRoute = call.route }: Ticket, { limits }: Outcome) =>
+export const spentBy = (state: KeyState, { call }: Ticket, { limits, partition }: Outcome) =>
   limits.flatMap((report) => {
-    const budget = state.budgets[idOf(report, answeredRoute.partition)];
+    const budget = state.budgets[idOf(report, partition ?? call.route.partition)];
     return budget && report.quotaUnit !== CONCURRENT && isSpent(budget, report, call) ? budget : [];
   });

@@ -1,7 +1,7 @@
 // When a budget lets a call go: because enough is left, because enough is due back, or to find out.
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { blockedBy } from '../log.js';
-import type { Call, Rules } from '../state.js';
+import type { CallView, Rules } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, type Budget } from './budget.js';
 import { costOf, isExact, leastCostOf } from './cost.js';
 import { SHORT_WINDOW_MS } from './resets.js';
@@ -40,7 +40,7 @@ export interface Release {
 /** The first time at which the call may go, and on what grounds. */
 export function releaseOf(
   budget: Budget,
-  call: Call,
+  call: CallView,
   context: () => Context,
   rules: Rules,
   now: number,
@@ -84,7 +84,7 @@ function ofFlow(budget: Budget, cost: number, now: number): Release[] {
 
 function ofWindow(
   budget: Budget,
-  call: Call,
+  call: CallView,
   cost: number,
   { flying, assumed }: Context,
   now: number,
@@ -115,7 +115,7 @@ function ofWindow(
   return options;
 }
 
-function ofEmptyWindow(budget: Budget, call: Call, cost: number, flying: number, now: number): Release[] {
+function ofEmptyWindow(budget: Budget, call: CallView, cost: number, flying: number, now: number): Release[] {
   const { resetAt, newest, search, info, clock, windowMs, said, size } = budget;
   // When our own spending leaves the window far enough for the call, if our count is the whole of it.
   const dueAt = isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;

@@ -2,7 +2,7 @@
 import type { Report, Verdict } from '../../model/outcome.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { enter } from '../log.js';
-import type { Call } from '../state.js';
+import type { CallView } from '../state.js';
 import { covers, LAG_MS, levelOf, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
 import { isExact, isSpent, watchForRivals } from './cost.js';
 import { learnDrop } from './drops.js';
@@ -18,7 +18,7 @@ import { judgeScout } from './scouts.js';
 export interface Reading {
   report: Report;
   mark: Mark;
-  call: Call;
+  call: CallView;
   refusal?: Verdict;
   sentAt: number;
   /** The latest time at which the server can have counted the call. */

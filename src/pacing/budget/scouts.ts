@@ -1,6 +1,6 @@
 // Under a backlog, a window's last units may be kept back as scouts: they cannot be refused, and each brings a report.
 import { blockedBy } from '../log.js';
-import type { Call } from '../state.js';
+import type { CallView } from '../state.js';
 import { LAG_MS, SECOND, type Budget } from './budget.js';
 import { isFresh, type Evidence } from './evidence.js';
 import { enterFlow } from './flow.js';
@@ -19,7 +19,7 @@ export interface Scout {
 }
 
 /** The scouts that are still to go, in order. */
-export function scoutsOf(budget: Budget, call: Call, cost: number, now: number): Scout[] {
+export function scoutsOf(budget: Budget, call: CallView, cost: number, now: number): Scout[] {
   if (!budget.info.quota || budget.size < MIN_CALLS * cost || budget.left < cost) return [];
   return [look(budget, cost), trial(budget, cost, now)]
     .filter((scout): scout is Scout => scout !== undefined && scout.at - now <= call.patienceMs)

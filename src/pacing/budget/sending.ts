@@ -1,6 +1,6 @@
 // Takes a call off a budget, and notes what its report is to be set against.
 import { MAX_BACKOFF_MS } from '../hold.js';
-import type { Call } from '../state.js';
+import type { CallView } from '../state.js';
 import type { Budget, Mark } from './budget.js';
 import { costOf, isExact } from './cost.js';
 import type { Release } from './release.js';
@@ -9,7 +9,7 @@ import { hasHeld } from './search.js';
 import { spend } from './spending.js';
 import { steppedLevel, windowLevel } from './window.js';
 
-export function send(budget: Budget, call: Call, { by, triesMs }: Release, now: number): Mark {
+export function send(budget: Budget, call: CallView, { by, triesMs }: Release, now: number): Mark {
   const { search, test, flow, said } = budget;
   const mark = spend(budget, costOf(budget, call, now), now, call.slackMs);
   const { cost, left, lagging } = mark;

@@ -12,12 +12,12 @@ import { goesAlone, send } from '../budget/sending.js';
 import { catchUp, confirm, countedBy, lateMark, refund } from '../budget/spending.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
-import { budgetIds, learnRoute } from '../routes.js';
+import { budgetIds, learnRoute, partitioned } from '../routes.js';
 import {
   budgetsFor,
   inFlight,
   scopeOf,
-  type Call,
+  type CallView,
   type KeyState,
   type Limit,
   type Rules,
@@ -50,7 +50,8 @@ export const budgets: Limit = {
   },
 
   settle(state, ticket, outcome, _, now) {
-    const { call, marks, sentAt, answeredRoute: route = call.route } = ticket;
+    const { call, marks, sentAt } = ticket;
+    const route = partitioned(call.route, outcome?.partition);
     const reports = outcome?.limits.filter(({ quota }) => quota !== 0) ?? [];
     const ids = reports.map((report) => idOf(report, route.partition));
     for (const mark of marks) {
@@ -98,10 +99,10 @@ export const budgets: Limit = {
     ),
 };
 
-const ratesFor = (state: KeyState, { route }: Call) =>
+const ratesFor = (state: KeyState, { route }: CallView) =>
   budgetsFor(state, route).filter((budget) => budget.info.quotaUnit !== CONCURRENT);
 
-const contextOf = (state: KeyState, { id }: Budget, call: Call): Context => ({
+const contextOf = (state: KeyState, { id }: Budget, call: CallView): Context => ({
   flying: inFlight(state, ({ route }) => budgetIds(state, route).includes(id)),
   assumed: !state.routes[call.route.name],
 });
@@ -109,7 +110,7 @@ const contextOf = (state: KeyState, { id }: Budget, call: Call): Context => ({
 function budgetHold(
   state: KeyState,
   budget: Budget,
-  call: Call,
+  call: CallView,
   rules: Rules,
   now: number,
 ): Hold | undefined {
@@ -140,7 +141,7 @@ function budgetHold(
 }
 
 /** A report that shows a whole quota left has not yet counted its own call. */
-function counting(report: Report, call: Call, { status }: Outcome): Report {
+function counting(report: Report, call: CallView, { status }: Outcome): Report {
   const lags = status! < 300 && report.remaining === report.quota && report.quotaUnit === REQUESTS;
   return lags ? { ...report, remaining: Math.max(0, report.remaining - amountOf(call, REQUESTS)!) } : report;
 }

@@ -12,7 +12,7 @@ import {
   scopeNames,
   scopeOf,
   WHOLE_KEY,
-  type Call,
+  type CallView,
   type KeyState,
   type Limit,
   type Rules,
@@ -112,7 +112,13 @@ const createRamp = (stage: Ramp['stage'], size: number, now: number): Ramp => ({
 });
 
 /** A new key is probed, unless its host is known to state no limit. So is a new route, where it may have a budget of its own. */
-function firstRamp(state: KeyState, name: string, call: Call, { coldStartBurst }: Rules, now: number): Ramp {
+function firstRamp(
+  state: KeyState,
+  name: string,
+  call: CallView,
+  { coldStartBurst }: Rules,
+  now: number,
+): Ramp {
   const isUnknown =
     name === WHOLE_KEY ? !call.hostIsSilent : !state.routes[name] && Object.keys(state.budgets).length > 0;
   return isUnknown
@@ -128,14 +134,14 @@ function open(ramp: Ramp, { refusal, limits }: Outcome): void {
 }
 
 /** Calls that have waited together are a backlog too if they would take much of a budget, which a rival may be spending. */
-const isBacklog = (state: KeyState, { ramped, backlog, route }: Call) =>
+const isBacklog = (state: KeyState, { ramped, backlog, route }: CallView) =>
   ramped || (backlog > 1 && budgetsFor(state, route).some(({ left }) => backlog > LARGE_SHARE * left));
 
 /** Under a pause or a pace, the controller times each call. */
-const isControlled = ({ scopes }: KeyState, call: Call) =>
+const isControlled = ({ scopes }: KeyState, call: CallView) =>
   scopeNames(call).some((name) => scopes[name] && (pauseOf(scopes[name]) ?? paceOf(scopes[name])));
 
-function growthFor(state: KeyState, call: Call, { size, borne }: Ramp): number {
+function growthFor(state: KeyState, call: CallView, { size, borne }: Ramp): number {
   const { backlog, waitedMs, untriedMs = waitedMs } = call;
   // A stream that keeps arriving behind its backlog has to be caught up with.
   const isStream = backlog > STREAM_BACKLOG && waitedMs - untriedMs > CONFIRM_MS;
@@ -143,7 +149,7 @@ function growthFor(state: KeyState, call: Call, { size, borne }: Ramp): number {
 }
 
 /** Slow answers spread the sends out, so the ramp can grow faster. Refusals may be as slow, so at first it only opens. */
-function growthByTime(state: KeyState, call: Call, ramp: Ramp): number {
+function growthByTime(state: KeyState, call: CallView, ramp: Ramp): number {
   const { answerMs, controller } = state.scopes[WHOLE_KEY]!;
   const isTrusted = controller.accepted > OPENING || isStated(state, call);
   if (answerMs !== undefined && answerMs < CONFIRM_MS / 2) return growthFor(state, call, ramp);

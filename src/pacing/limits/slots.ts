@@ -10,7 +10,7 @@ import {
   inScope,
   scopeNames,
   WHOLE_KEY,
-  type Call,
+  type CallView,
   type Flight,
   type KeyState,
   type Limit,
@@ -47,7 +47,7 @@ export const slots: Limit = {
   },
 };
 
-function capsOn(state: KeyState, call: Call, rules: Rules, now: number): Cap[] {
+function capsOn(state: KeyState, call: CallView, rules: Rules, now: number): Cap[] {
   const caps: Cap[] = [];
   for (const { unit, max } of rules.limits) if (unit === CONCURRENT) caps.push({ max, counts: () => true });
   if (!rules.paced) return caps;

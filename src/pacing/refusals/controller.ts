@@ -18,7 +18,7 @@ import {
   isStated,
   placesOf,
   scopeNames,
-  type Call,
+  type CallView,
   type KeyState,
   type Limit,
   type Place,
@@ -200,7 +200,7 @@ export const controller: Limit = {
     ),
 };
 
-function holdOf(scope: Scope, call: Call, rules: Rules, now: number): Hold | undefined {
+function holdOf(scope: Scope, call: CallView, rules: Rules, now: number): Hold | undefined {
   const { phase } = scope.controller;
   const holdUntil = (pause: Pause, reason: string, testAt: number) => {
     // One absurd header must not shut a scope for good.
@@ -238,7 +238,7 @@ function holdOf(scope: Scope, call: Call, rules: Rules, now: number): Hold | und
 function testTime(
   controller: Controller,
   shut: Shut,
-  { untriedMs }: Call,
+  { untriedMs }: CallView,
   rules: Rules,
   now: number,
 ): number {
@@ -276,7 +276,7 @@ function forget(scope: Scope, now: number): void {
   scope.controller.proof = 0;
 }
 
-function accept(place: Place, { refused }: Call, now: number): void {
+function accept(place: Place, { refused }: CallView, now: number): void {
   const { controller, scope, sequence } = place;
   if (refused) controller.mendedAt = now;
   // A limit lets its witnesses through in the end. It then counts as shown for as long as its pace is kept.
@@ -421,7 +421,7 @@ const reopenedAt = (key: Place, route: Place) =>
   Math.max(key.controller.reopenedAt ?? -Infinity, route.controller.reopenedAt ?? -Infinity);
 
 /** A refused call may be a witness again after a pause, unless many have passed it or others have been at fault. */
-function mayTestify(key: Place, route: Place, { refused }: Call, now: number): boolean {
+function mayTestify(key: Place, route: Place, { refused }: CallView, now: number): boolean {
   if (!refused) return true;
   const isPassed = route.controller.accepted >= refused.sent + OVERTAKERS;
   return refused.at <= reopenedAt(key, route) && !isPassed && !isRecent(key.controller.badCallAt, now);

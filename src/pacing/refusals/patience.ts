@@ -1,7 +1,7 @@
 // How long a refused call waits, and when it has been tried for long enough.
 import type { Verdict } from '../../model/outcome.js';
 import { MAX_BACKOFF_MS } from '../hold.js';
-import { inFlightIn, scopeNames, WHOLE_KEY, type Call, type KeyState, type Ticket } from '../state.js';
+import { inFlightIn, scopeNames, WHOLE_KEY, type CallView, type KeyState, type Ticket } from '../state.js';
 
 /** What a refusal is put down to. `hopeless`: there has been nothing else for too long. */
 export type Blame = 'budget' | 'scope' | 'call' | 'unknown' | 'hopeless';
@@ -123,7 +123,7 @@ export function waitOf(state: KeyState, plight: Plight, now: number): number | u
 /** A call that is refused again, though others have passed since, says nothing of them. Under a limit it takes more refusals. */
 export function isOwnFault(
   state: KeyState,
-  { route, refused }: Call,
+  { route, refused }: CallView,
   refusal: Verdict,
   now: number,
 ): boolean {

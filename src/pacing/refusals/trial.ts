@@ -1,7 +1,7 @@
 // Gives a fair try to a call that seems to be at fault itself. A pool that is a little larger than a cap on
 // calls in flight takes each free slot at once, so the same few calls would be refused while others pass.
 import { pending, type Hold } from '../hold.js';
-import { inFlightIn, scopeNames, WHOLE_KEY, type Call, type KeyState, type Place } from '../state.js';
+import { inFlightIn, scopeNames, WHOLE_KEY, type CallView, type KeyState, type Place } from '../state.js';
 import { isUnexplained, LATER_WAIT_MS, type Refused } from './patience.js';
 
 /** Head starts may hold the other calls for this share of the time. */
@@ -12,7 +12,7 @@ export const isSuspect = (refused: Refused | undefined): refused is Refused =>
   isUnexplained(refused) && refused!.count > 1;
 
 /** A suspect waits for a while until fewer calls are in flight than at its refusal, and then has a head start of a round trip. */
-export function trialHold(state: KeyState, call: Call, now: number): Hold | undefined {
+export function trialHold(state: KeyState, call: CallView, now: number): Hold | undefined {
   const { refused, route } = call;
   const scope = state.scopes[route.name];
   if (!isSuspect(refused)) {
@@ -25,5 +25,5 @@ export function trialHold(state: KeyState, call: Call, now: number): Hold | unde
   return leftMs > 0 && scopeNames(call).some(isFull) ? pending(leftMs) : undefined;
 }
 
-export const startsTrial = ({ scope, controller }: Place, { refused }: Call, now: number) =>
+export const startsTrial = ({ scope, controller }: Place, { refused }: CallView, now: number) =>
   isSuspect(refused) && now - (controller.trialAt ?? -Infinity) > (scope.refusalMs ?? 0) / HELD_SHARE;

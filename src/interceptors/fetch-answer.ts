@@ -1,0 +1,73 @@
+// A `Response` as an answer. The caller gets that very object, so its body is only ever read through a clone.
+import { AxiosHeaders, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
+import type { Answer } from '../limiter/wire.js';
+import { BODY_MS, ignore, MAX_REFUSAL_BYTES, READ_AHEAD_BYTES, readBody } from './streams.js';
+
+export type FetchAnswer = Answer & { raw: Response };
+
+/** Under this name Node shows when a web stream has closed, which no standard does short of locking it. */
+const CLOSED = Symbol.for('nodejs.webstream.isClosedPromise');
+type Body = ReadableStream & { [CLOSED]?: { promise: Promise<void> } };
+
+/** Some releases of Node cancel a response's body when a clone of it is collected. */
+const clones = new WeakMap<Response, Response[]>();
+
+export const isJson = (headers: Headers) => /[/+]json *(;|$)/i.test(headers.get('content-type') ?? '');
+
+export function plainHeaders(headers: Headers): AxiosHeaders {
+  const fields = new AxiosHeaders();
+  headers.forEach((value, name) => void fields.set(name, value));
+  return fields;
+}
+
+export function answerOf(config: InternalAxiosRequestConfig, raw: Response): FetchAnswer {
+  const { status, statusText, headers, body } = raw;
+  const response: AxiosResponse = { status, statusText, headers: plainHeaders(headers), data: body, config };
+  const isStream = typeof body?.getReader === 'function';
+  const peek = (maxBytes: number, maxMs: number) => readBody(cloneBody(raw, config), maxBytes, maxMs);
+  let buffering: ReturnType<typeof peek> | undefined;
+  const discard = () => {
+    buffering?.stop();
+    raw.body!.cancel().catch(ignore);
+  };
+
+  const stream: Answer['stream'] = {
+    follow(ended) {
+      const isWatchable = CLOSED in raw.body!;
+      const { isWhole, stop } = peek(READ_AHEAD_BYTES, isWatchable ? Infinity : BODY_MS);
+      void isWhole.then((isWhole) => (isWhole || !isWatchable) && ended());
+      void (raw.body as Body)[CLOSED]?.promise.catch(ignore).then(stop).then(ended);
+      return () => raw.bodyUsed || raw.body!.locked;
+    },
+    async buffer() {
+      buffering ??= peek(MAX_REFUSAL_BYTES, BODY_MS);
+      if (!(await buffering.isWhole)) discard();
+    },
+    discard,
+  };
+
+  async function parse(): Promise<void> {
+    if (!isJson(headers) || !isStream) return;
+    try {
+      const { chunks, isWhole } = peek(Infinity, BODY_MS);
+      response.data = raw.body;
+      if (await isWhole) response.data = JSON.parse(await new Blob(chunks).text()) as unknown;
+    } catch {
+      // The caller meets the same fault when it reads the body.
+    }
+  }
+
+  const mayBeOfRedirect = () => raw.redirected;
+  return { raw, response, finalUrl: raw.url, parse, mayBeOfRedirect, stream: isStream ? stream : undefined };
+}
+
+function cloneBody(raw: Response, { signal }: InternalAxiosRequestConfig) {
+  const clone = raw.clone();
+  clones.set(raw, [...(clones.get(raw) ?? []), clone]);
+  // On an abort, Node 20 cancels a cloned body, which then looks complete. Left alone it fails, as it should.
+  const body = raw.body!;
+  const cancel = body.cancel.bind(body);
+  const value = (reason?: unknown) => (signal?.aborted ? Promise.resolve() : cancel(reason));
+  if (signal) Object.defineProperty(body, 'cancel', { value, configurable: true, writable: true });
+  return clone.body!;
+}

@@ -1,0 +1,107 @@
+import type { InternalAxiosRequestConfig } from 'axios';
+import type { Amounts } from '../model/cost.js';
+import type { ThrottlingContext } from '../pacing/algorithms.js';
+import type { Refused } from '../pacing/refusals/patience.js';
+import { partitioned, type Route } from '../pacing/routes.js';
+import type { Cost } from '../quota/pricing.js';
+import type { Key } from './keys.js';
+
+/** What is read from a request when it is made. */
+export interface CallFacts {
+  config: InternalAxiosRequestConfig;
+  /** Aborts, with the cause, if its body fails before it is sent. */
+  broken?: AbortSignal;
+  url: { origin: string; host: string; path: string };
+  cost?: Cost;
+  quotaKeys: string[];
+  priority: number;
+  group: string;
+  maxWaitMs: number;
+  /** It skips all waiting, though it is counted like any other. */
+  forced: boolean;
+}
+
+let arrivals = 0;
+
+/** A request from its arrival to its end, through all its attempts. Only its own methods change it. */
+export class Call {
+  readonly order = arrivals++;
+  readonly amounts?: Amounts;
+  attempts = 0;
+  /** When it arrived, moved up by the time that its attempts have spent on the wire. */
+  arrivedAt = performance.now();
+  /** Its refusals so far, if it has had any. */
+  refused?: Refused;
+  /** It goes ahead of all others, since they depend on it. */
+  isUrgent = false;
+  /** Whether `onThrottling` has been called for it. */
+  isTold = false;
+  /** What it is doing outside the queue: waiting for a hook or the store, or `'sent'`. */
+  activity?: string;
+  #route: Route;
+  #isPartitioned = false;
+
+  /** `isInBurst` says that it is one of many that were made at once. */
+  constructor(
+    readonly key: Key,
+    readonly facts: Readonly<CallFacts>,
+    readonly isInBurst: boolean,
+  ) {
+    if (typeof facts.cost === 'object') this.amounts = facts.cost;
+    this.#route = key.routeNames.of(this.method, facts.url.path);
+  }
+
+  /** Names the gate at which it waits by itself. */
+  get id(): string {
+    return `call ${this.order}`;
+  }
+
+  get method(): string {
+    return this.facts.config.method ?? 'get';
+  }
+
+  /** It narrows to the call's model or channel once the vendor is known to have budgets for each. */
+  get route(): Route {
+    const { partitionOf } = this.key;
+    if (partitionOf && !this.#isPartitioned) {
+      this.#isPartitioned = true;
+      this.#route = partitioned(this.#route, partitionOf(this.facts.url.path, this.facts.config.data));
+    }
+    return this.#route;
+  }
+
+  get context(): ThrottlingContext {
+    const { origin, path } = this.facts.url;
+    return { requestUri: origin + path, stateKey: this.key.name };
+  }
+
+  /** Shows it as waiting for `activity` until `work` settles. */
+  async during<T>(activity: string, work: T | Promise<T>): Promise<T> {
+    this.activity = activity;
+    try {
+      return await work;
+    } finally {
+      this.activity = undefined;
+    }
+  }
+
+  markSent(): void {
+    this.attempts++;
+    this.activity = 'sent';
+  }
+
+  /** The refusal came after it had been out for `tookMs`, which is no part of its wait. */
+  markRefused(refused: Refused, tookMs: number): void {
+    this.refused = refused;
+    this.arrivedAt += tookMs;
+    this.activity = undefined;
+  }
+
+  markTold(): void {
+    this.isTold = true;
+  }
+
+  markUrgent(): void {
+    this.isUrgent = true;
+  }
+}
