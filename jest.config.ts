@@ -6,6 +6,8 @@ const config: Config = {
   testTimeout: 60_000,
   maxConcurrency: 20,
   maxWorkers: '100%',
+  // Looking a global up is slow in Jest's sandbox, which the simulations feel.
+  sandboxInjectedGlobals: ['Array', 'Boolean', 'JSON', 'Math', 'Number', 'Object', 'Promise', 'String', 'Symbol'],
   transform: {
     '\\.[jt]s$': [
       'ts-jest',

@@ -3,7 +3,6 @@ import type { Verdict } from '../model/outcome.js';
 import { holdFor, PAUSED, type Hold } from '../pacing/hold.js';
 import { BRIEF_MS, usualWait, waitOf } from '../pacing/refusals/patience.js';
 import type { Route } from '../pacing/routes.js';
-import { inFlightIn } from '../pacing/state.js';
 import type { Call } from '../scheduling/call.js';
 import type { Key } from '../scheduling/keys.js';
 import { narrate, routeLabel, seconds } from '../scheduling/narration.js';
@@ -63,7 +62,7 @@ export class BackOffs {
   #patience(call: Call, { refusal, key, route }: Refusing, waitedMs: number): number | undefined {
     const { state } = key.cell;
     const refused = call.refused!;
-    const isAlone = !this.queue.hasLane(key, route) && !inFlightIn(state, route.name);
+    const isAlone = !this.queue.hasLane(key, route) && !state.flights.on(route);
     const plight = {
       route: route.name,
       refused,

@@ -8,15 +8,7 @@ import { slots } from './limits/slots.js';
 import { traffic } from './limits/traffic.js';
 import { controller } from './refusals/controller.js';
 import type { Refused } from './refusals/patience.js';
-import {
-  inFlight,
-  inFlightIn,
-  type CallView,
-  type KeyState,
-  type Limit,
-  type Rules,
-  type Ticket,
-} from './state.js';
+import type { CallView, KeyState, Limit, Rules, Ticket } from './state.js';
 import { makeRoom } from './upkeep.js';
 
 /** In the order in which they hear of a call's end: the controller needs to know whether a budget explains the refusal. */
@@ -36,22 +28,19 @@ export function holdOf(state: KeyState, call: CallView, rules: Rules, now: numbe
 /** Counts a call that is leaving. Each ticket needs one `settle`, and then one `release`. */
 export function reserve(state: KeyState, worker: string, call: CallView, rules: Rules, now: number): Ticket {
   if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
-  const beside = inFlightIn(state, call.route.name);
   const ticket: Ticket = {
     call,
     worker,
     sentAt: now,
-    beside,
-    besideOnKey: inFlight(state),
+    beside: state.flights.on(call.route),
+    besideOnKey: state.flights.total,
     sequence: 0,
     sequenceOnKey: 0,
     marks: [],
     entries: [],
   };
   for (const limit of rules.learns ? ALL : DECLARED) limit.reserve(state, ticket, rules, now);
-  const flight = flightOf(state, ticket);
-  if (flight) flight.count++;
-  else state.flights.push({ worker, route: call.route, at: flightTime(ticket), count: 1 });
+  state.flights.add(flightOf(ticket, 1));
   return ticket;
 }
 
@@ -71,8 +60,7 @@ export function settle(
 
 /** Takes a call out of flight, which for a stream is later than its answer. */
 export function release(state: KeyState, ticket: Ticket): void {
-  const flight = flightOf(state, ticket);
-  if (flight && !--flight.count) state.flights.splice(state.flights.indexOf(flight), 1);
+  state.flights.add(flightOf(ticket, -1));
 }
 
 /** About how long until the last of these calls can go. */
@@ -83,10 +71,9 @@ export const drainMs = (state: KeyState, calls: CallView[], rules: Rules, now: n
     ),
   );
 
-const flightTime = ({ sentAt }: Ticket) => Math.floor(sentAt / FLIGHT_GRAIN_MS) * FLIGHT_GRAIN_MS;
-
-const flightOf = ({ flights }: KeyState, ticket: Ticket) =>
-  flights.find(
-    ({ worker, route, at }) =>
-      at === flightTime(ticket) && worker === ticket.worker && route.name === ticket.call.route.name,
-  );
+const flightOf = ({ worker, call, sentAt }: Ticket, count: number) => ({
+  worker,
+  route: call.route,
+  at: Math.floor(sentAt / FLIGHT_GRAIN_MS) * FLIGHT_GRAIN_MS,
+  count,
+});

@@ -1,8 +1,9 @@
-// All that is known about one key, as plain data, and the interface of the limits that work on it.
+// All that is known about one key, and the interface of the limits that work on it.
 import type { Load } from '../model/cost.js';
 import type { DeclaredLimit } from '../model/declared-limit.js';
 import type { Outcome } from '../model/outcome.js';
 import type { Budget, Mark } from './budget/budget.js';
+import { Flights } from './flights.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS, type Hold } from './hold.js';
 import type { Ramp } from './limits/ramp.js';
 import type { Traffic } from './limits/traffic.js';
@@ -20,9 +21,11 @@ export interface KeyState {
   scopes: Record<string, Scope>;
   /** What declared limits have counted. */
   logs: (Log & { perMs: number; unit: string })[];
-  flights: Flight[];
+  flights: Flights;
   /** The most calls in flight of late, and so the connections that are likely to be open. */
   warm?: { count: number; at: number };
+  /** upkeep.ts: how many more new routes there may be before old ones are looked for. It is not stored. */
+  routesToSweep?: number;
 }
 
 /** The name of the scope that covers every route. */
@@ -34,14 +37,6 @@ export interface Scope extends Traffic {
   ramp?: Ramp;
   /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
   firstSends?: number[];
-}
-
-/** Calls in flight that left together: from one worker, on one route, at about one time. */
-export interface Flight {
-  worker: string;
-  route: Route;
-  at: number;
-  count: number;
 }
 
 /** A call, as the limits see it. */
@@ -110,7 +105,13 @@ export interface Limit {
   drainMs?(state: KeyState, calls: CallView[], rules: Rules, now: number, answerMs: number): number;
 }
 
-export const createState = (): KeyState => ({ budgets: {}, routes: {}, scopes: {}, logs: [], flights: [] });
+export const createState = (): KeyState => ({
+  budgets: {},
+  routes: {},
+  scopes: {},
+  logs: [],
+  flights: new Flights(),
+});
 
 export const scopeOf = (state: KeyState, name: string, now: number): Scope =>
   (state.scopes[name] ??= {
@@ -169,11 +170,6 @@ export function budgetsFor(state: KeyState, route: Route): Budget[] {
 /** Whether the server states a limit for a call. */
 export const isStated = (state: KeyState, { route }: CallView) => budgetsFor(state, route).length > 0;
 
-export function inFlight({ flights }: KeyState, counts: (flight: Flight) => boolean = () => true): number {
-  let sum = 0;
-  for (const flight of flights) if (counts(flight)) sum += flight.count;
-  return sum;
-}
-
-export const inFlightIn = (state: KeyState, name: string) =>
-  inFlight(state, ({ route }) => inScope(name, route));
+/** The calls in flight in one of a route's two scopes. */
+export const inFlightIn = ({ flights }: KeyState, name: string, route: Route) =>
+  name === WHOLE_KEY ? flights.total : flights.on(route);

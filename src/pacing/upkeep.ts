@@ -6,15 +6,22 @@ import { WHOLE_KEY, type KeyState } from './state.js';
 /** With a route for each channel or model there can be any number, so only the recent ones are kept. */
 const MAX_SCOPES = 512;
 
-/** Makes room for a new route, by forgetting the one that has been quiet for longest. */
+/** Counts a new route. Now and then it forgets those that have been quiet for longest, at a constant cost for each. */
 export function makeRoom(state: KeyState): void {
-  const scopes = Object.entries(state.scopes).filter(([name]) => name !== WHOLE_KEY);
-  if (scopes.length < MAX_SCOPES) return;
-  const [name] = scopes.reduce((a, b) => (b[1].activeAt < a[1].activeAt ? b : a));
-  const [shape, partition] = name.split(' @');
-  delete state.scopes[name];
-  delete state.routes[name];
-  if (partition) delete state.routes[`/${shape!.split(/[/ ]/)[1]} @${partition}`];
+  if (state.routesToSweep) {
+    state.routesToSweep--;
+    return;
+  }
+  const busy = new Set([WHOLE_KEY, ...state.flights.all().map(({ route }) => route.name)]);
+  const quiet = Object.entries(state.scopes).filter(([name]) => !busy.has(name));
+  state.routesToSweep = Math.max(MAX_SCOPES / 4, busy.size);
+  if (quiet.length < MAX_SCOPES) return;
+  for (const [name] of quiet.sort(([, a], [, b]) => b.activeAt - a.activeAt).slice(MAX_SCOPES - 1)) {
+    const [shape, partition] = name.split(' @');
+    delete state.scopes[name];
+    delete state.routes[name];
+    if (partition) delete state.routes[`/${shape!.split(/[/ ]/)[1]} @${partition}`];
+  }
   dropUnusedBudgets(state);
 }
 

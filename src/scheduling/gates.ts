@@ -14,10 +14,11 @@ export interface Wait {
   wakesAll?: boolean;
 }
 
-interface Gate<T> extends Omit<Wait, 'hold'> {
-  sleepers: Ranked<T, Rank>;
-  alarm: Alarm;
-}
+type Gate<T> = Omit<Wait, 'hold'> & { sleepers: Ranked<T, Rank> };
+
+/** A wall clock that has moved this far from the timers' shows that the machine has slept. */
+const LEAP_MS = 5000;
+const wallOffset = () => Date.now() - performance.now();
 
 /**
  * Where held lanes sleep, each at the gate of the thing that it waits on. A gate wakes its first sleeper
@@ -28,29 +29,32 @@ export class Gates<T> {
   readonly #gateOf = new Map<T, Gate<T>>();
   /** How many gates wait on each cell. */
   readonly #watched = new Map<Cell, number>();
+  /** When each gate is to be woken, if nothing wakes it first. */
+  readonly #due = new Ranked<string, number>((a, b) => a - b);
+  readonly #alarm = new Alarm(() => this.#ring());
+  #wallOffset = wallOffset();
 
-  /** `rouse` is to list a sleeper for another look, and `ring` is called when a gate's time has come. */
+  /** `rouse` is to list a sleeper for another look, and `look` to look at those that the alarm has roused. */
   constructor(
     private readonly rouse: (sleeper: T) => void,
-    private readonly ring: (gate: string) => void,
+    private readonly look: () => void,
   ) {}
 
-  sleep(sleeper: T, rank: Rank, { hold, gate: name, cell, wakesAll }: Wait): void {
+  sleep(sleeper: T, rank: Rank, { hold, gate: name, cell, wakesAll }: Wait, now: number): void {
     if (this.#gateOf.get(sleeper)?.gate !== name) this.leave(sleeper);
     let gate = this.#gates.get(name);
     if (!gate) {
-      const alarm = new Alarm(() => this.ring(name));
-      gate = { gate: name, cell, wakesAll, alarm, sleepers: new Ranked(byRank) };
-      this.#gates.set(name, gate);
-      if (cell) this.#watched.set(cell, (this.#watched.get(cell) ?? 0) + 1);
+      this.#gates.set(name, (gate = { gate: name, cell, wakesAll, sleepers: new Ranked(byRank) }));
+      this.#watch(cell, 1);
     }
     gate.sleepers.set(sleeper, rank);
-    gate.alarm.set(lookAgainMs(hold.recheckMs));
     gate.cell?.watch?.(hold);
     this.#gateOf.set(sleeper, gate);
+    this.#due.set(name, Math.min(now + hold.recheckMs, this.#due.rankOf(name) ?? Number.MAX_VALUE));
+    this.#alarm.set(lookAgainMs(hold.recheckMs));
   }
 
-  /** Notes that a sleeper's first call has gone. It stays until it is empty or held elsewhere. */
+  /** Notes that a sleeper's first call has changed. It stays until it is empty or held elsewhere. */
   advance(sleeper: T, rank: Rank): void {
     const gate = this.#gateOf.get(sleeper);
     gate?.sleepers.set(sleeper, rank);
@@ -62,8 +66,11 @@ export class Gates<T> {
     if (!gate) return;
     this.#gateOf.delete(sleeper);
     gate.sleepers.delete(sleeper);
-    if (!gate.sleepers.size) this.#close(gate);
-    else if (!gate.wakesAll) this.wake(gate.gate);
+    if (gate.sleepers.size) return gate.wakesAll ? undefined : this.wake(gate.gate);
+    this.#gates.delete(gate.gate);
+    this.#due.delete(gate.gate);
+    this.#watch(gate.cell, -1);
+    if (!this.#gates.size) this.#alarm.clear();
   }
 
   wake(name: string): void {
@@ -72,13 +79,24 @@ export class Gates<T> {
     else if (gate) this.rouse(gate.sleepers.first()!.item);
   }
 
-  #close({ gate, alarm, cell }: Gate<T>): void {
-    alarm.clear();
-    this.#gates.delete(gate);
+  #ring(): void {
+    const now = performance.now();
+    const hasSlept = Math.abs(wallOffset() - this.#wallOffset) > LEAP_MS;
+    this.#wallOffset = wallOffset();
+    let next;
+    while ((next = this.#due.first()) && (next.rank <= now || hasSlept)) {
+      this.#due.delete(next.item);
+      this.wake(next.item);
+    }
+    if (next) this.#alarm.set(lookAgainMs(next.rank - now));
+    this.look();
+  }
+
+  #watch(cell: Cell | undefined, change: number): void {
     if (!cell) return;
-    const others = this.#watched.get(cell)! - 1;
-    if (others) this.#watched.set(cell, others);
+    const count = (this.#watched.get(cell) ?? 0) + change;
+    if (count) this.#watched.set(cell, count);
     else this.#watched.delete(cell);
-    if (!others) cell.watch?.(undefined);
+    if (!count) cell.watch?.(undefined);
   }
 }

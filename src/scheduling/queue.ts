@@ -35,7 +35,7 @@ export class Queue {
   readonly #alarm = new Alarm(() => this.wake());
   readonly #gates = new Gates<Lane>(
     (lane) => this.#rouse(lane),
-    (gate) => this.wake(gate),
+    () => this.wake(),
   );
   /** The calls that have yet to hear how long their lane is held, for `onThrottling` or `maxWaitMs`. */
   readonly #unaware = new Map<Lane, Set<Call>>();
@@ -159,7 +159,7 @@ export class Queue {
 
   #sleep(lane: Lane, wait: Wait, now: number): void {
     this.#ready.delete(lane);
-    this.#gates.sleep(lane, lane.calls.first()!.rank, wait);
+    this.#gates.sleep(lane, lane.calls.first()!.rank, wait, now);
     this.#tell(lane, wait.hold, now);
   }
 

@@ -1,6 +1,7 @@
 // What changes when several workers share a state: who is alive, and whose turn it is.
 import { scale } from '../model/cost.js';
 import { holdOf } from '../pacing/decide.js';
+import { Flights, type Flight } from '../pacing/flights.js';
 import { pending, type Hold } from '../pacing/hold.js';
 import { pauseOf } from '../pacing/refusals/controller.js';
 import type { CallView, KeyState, Rules, Scope } from '../pacing/state.js';
@@ -24,12 +25,14 @@ const ALIVE_MS = 3 * HEARTBEAT_MS;
 /** Long enough for every waiting worker to have looked. */
 const TURN_MS = 50;
 
+export const flightsOf = ({ flights }: KeyState, id: string) =>
+  flights.all().filter(({ worker }) => worker === id);
+
 /** Frees the slots of dead workers. What they spent stays spent. */
 export function reap(state: SharedState, me: string, now: number): void {
   const workers = (state.workers = state.workers.filter((worker) => worker.until > now));
-  state.flights = state.flights.filter(
-    ({ worker }) => worker === me || workers.some(({ id }) => id === worker),
-  );
+  const isAlive = ({ worker }: Flight) => worker === me || workers.some(({ id }) => id === worker);
+  state.flights = new Flights(state.flights.all().filter(isAlive));
 }
 
 /** Shows that a worker is alive, no more often than it has to, or strikes it off if it holds nothing. */
@@ -37,7 +40,7 @@ export function beat(state: SharedState, me: string, waiting: boolean, now: numb
   const worker = workerOf(state, me);
   worker.waiting = waiting;
   if (worker.until < now + ALIVE_MS - HEARTBEAT_MS / 2) worker.until = now + ALIVE_MS;
-  if (!waiting && now >= worker.turnEnds && !state.flights.some((flight) => flight.worker === me))
+  if (!waiting && now >= worker.turnEnds && !flightsOf(state, me).length)
     state.workers = state.workers.filter((other) => other !== worker);
 }
 

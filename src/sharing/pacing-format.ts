@@ -2,6 +2,7 @@
 import { add } from '../model/cost.js';
 import { limitInfo, type RateLimitInfo } from '../model/info.js';
 import { createBudget, SECOND, type Budget } from '../pacing/budget/budget.js';
+import { Flights } from '../pacing/flights.js';
 import { pauseOf, restorePause } from '../pacing/refusals/controller.js';
 import { createState, scopeOf, type KeyState } from '../pacing/state.js';
 import type { SharedState, Worker } from './fleet.js';
@@ -43,7 +44,7 @@ export function encodePacing(
     }),
     routes,
     logs: logs.map(({ perMs, unit, entries }) => ({ perMs, unit, entries })),
-    flights,
+    flights: flights.all(),
     workers,
     hints: hinted ? hints : undefined,
   };
@@ -77,7 +78,7 @@ export function decodePacing(
 
   const hints =
     (record.hints as Hints | undefined)?.revision === HINTS_REVISION ? (record.hints as Hints) : undefined;
-  const state: SharedState = { ...createState(), routes, flights, workers };
+  const state: SharedState = { ...createState(), routes, flights: new Flights(flights), workers };
   if (hints)
     Object.assign(state, {
       vendor: hints.vendor,

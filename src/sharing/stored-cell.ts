@@ -1,13 +1,23 @@
 import type { StoreError } from '../model/errors.js';
 import { holdOf, release, reserve, settle } from '../pacing/decide.js';
+import { Flights, type Flight } from '../pacing/flights.js';
 import { pending, type Hold } from '../pacing/hold.js';
-import { createState, type CallView, type Flight, type Rules, type Ticket } from '../pacing/state.js';
+import { createState, type CallView, type Rules, type Ticket } from '../pacing/state.js';
 import { bindsUntil } from '../pacing/upkeep.js';
 import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
 import { Alarm } from '../util/alarm.js';
 import { Batcher } from './batcher.js';
 import type { Cell, Confirmation } from './cell.js';
-import { beat, countTurn, HEARTBEAT_MS, reap, rejoin, turnHold, type SharedState } from './fleet.js';
+import {
+  beat,
+  countTurn,
+  flightsOf,
+  HEARTBEAT_MS,
+  reap,
+  rejoin,
+  turnHold,
+  type SharedState,
+} from './fleet.js';
 import { ForeignHints } from './foreign-hints.js';
 import { isCalm, Lease, LEASE_MS } from './lease.js';
 import { decodePacing, encodePacing, withHints } from './pacing-format.js';
@@ -165,8 +175,8 @@ export class StoredCell implements Cell {
 
     if (this.#mode === 'rejoining') rejoin(state, decodePacing(this.#settled.text, storeNow).state);
     // We are the authority on our own flights, which makes a lost or repeated write harmless.
-    state.flights = state.flights.filter(({ worker }) => worker !== this.#me);
-    state.flights.push(...this.#settled.flights.map((flight) => ({ ...flight })));
+    const others = state.flights.all().filter(({ worker }) => worker !== this.#me);
+    state.flights = new Flights([...others, ...this.#settled.flights]);
     reap(state, this.#me, now);
     for (const step of steps) step(state, now);
     const spares = this.#lease.draw(state, this.#me, now);
@@ -206,7 +216,7 @@ export class StoredCell implements Cell {
   #snapshot(state: SharedState, text = encodePacing(state, this.time(performance.now()))) {
     return {
       text,
-      flights: state.flights.filter(({ worker }) => worker === this.#me).map((flight) => ({ ...flight })),
+      flights: flightsOf(state, this.#me).map((flight) => ({ ...flight })),
     };
   }
 
@@ -259,8 +269,7 @@ export class StoredCell implements Cell {
   /** Keeps us among the living while we hold or want anything. */
   #keepAlive(): void {
     if (this.#lease.size || this.#behind.length) this.#alarm.set(LEASE_MS);
-    else if (this.#waiting || this.state.flights.some(({ worker }) => worker === this.#me))
-      this.#alarm.set(HEARTBEAT_MS);
+    else if (this.#waiting || flightsOf(this.state, this.#me).length) this.#alarm.set(HEARTBEAT_MS);
     else this.#alarm.clear();
   }
 }

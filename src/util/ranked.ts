@@ -21,9 +21,13 @@ export class Ranked<T, Rank> {
     return this.#entries.size;
   }
 
+  rankOf(item: T): Rank | undefined {
+    return this.#entries.get(item)?.rank;
+  }
+
   /** Adds an item, or gives it a new rank. */
   set(item: T, rank: Rank): void {
-    if (this.#entries.get(item)?.rank === rank) return;
+    if (this.rankOf(item) === rank) return;
     const entry = { item, rank };
     this.#entries.set(item, entry);
     this.#heap.push(entry);

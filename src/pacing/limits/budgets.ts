@@ -15,7 +15,6 @@ import { drainMs } from '../log.js';
 import { budgetIds, learnRoute, partitioned } from '../routes.js';
 import {
   budgetsFor,
-  inFlight,
   scopeOf,
   type CallView,
   type KeyState,
@@ -77,7 +76,8 @@ export const budgets: Limit = {
     const silent = !outcome.refusal && outcome.status! < 300 && marks.every(({ test }) => test);
     if (!ids.length && !silent) return;
     scopeOf(state, call.route.name, now).firstSends = undefined;
-    if (learnRoute(state.routes, route, ids, reports)) dropUnusedBudgets(state);
+    const isKnown = route.name in state.routes;
+    if (learnRoute(state.routes, route, ids, reports) && isKnown) dropUnusedBudgets(state);
   },
 
   drainMs: (state, calls, _, now) =>
@@ -103,7 +103,7 @@ const ratesFor = (state: KeyState, { route }: CallView) =>
   budgetsFor(state, route).filter((budget) => budget.info.quotaUnit !== CONCURRENT);
 
 const contextOf = (state: KeyState, { id }: Budget, call: CallView): Context => ({
-  flying: inFlight(state, ({ route }) => budgetIds(state, route).includes(id)),
+  flying: state.flights.count(({ route }) => budgetIds(state, route).includes(id), call.route),
   assumed: !state.routes[call.route.name],
 });
 

@@ -4,7 +4,7 @@ import type { DeclaredLimit } from '../../model/declared-limit.js';
 import { limitInfo, REQUESTS } from '../../model/info.js';
 import { COST_OVER_LIMIT, DECLARED_ID, holdFor, longer, type Hold } from '../hold.js';
 import { blockedBy, drainMs, enter, grained, trim, withdraw } from '../log.js';
-import { inFlight, type KeyState, type Limit, type Rules } from '../state.js';
+import type { KeyState, Limit, Rules } from '../state.js';
 
 type Window = DeclaredLimit & { perMs: number };
 
@@ -50,8 +50,8 @@ export const declared: Limit = {
   },
 
   settle(state, { call, entries }, outcome, _, now) {
-    if (outcome && entries.length && inFlight(state) >= warmConnections(state, now))
-      state.warm = { count: inFlight(state), at: now };
+    if (outcome && entries.length && state.flights.total >= warmConnections(state, now))
+      state.warm = { count: state.flights.total, at: now };
     for (const { perMs, unit, at, calls } of entries) {
       const log = state.logs.find((log) => log.perMs === perMs && log.unit === unit);
       if (!log) continue;

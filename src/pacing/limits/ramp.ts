@@ -119,8 +119,8 @@ function firstRamp(
   { coldStartBurst }: Rules,
   now: number,
 ): Ramp {
-  const isUnknown =
-    name === WHOLE_KEY ? !call.hostIsSilent : !state.routes[name] && Object.keys(state.budgets).length > 0;
+  const hasBudgets = call.route.partition !== undefined || Object.keys(state.budgets).length > 0;
+  const isUnknown = name === WHOLE_KEY ? !call.hostIsSilent : !state.routes[name] && hasBudgets;
   return isUnknown
     ? createRamp('probing', coldStartBurst, now)
     : createRamp('open', Math.max(OPENING, coldStartBurst), now);

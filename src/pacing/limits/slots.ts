@@ -2,16 +2,15 @@
 import { vendorNamed } from '../../headers/vendors.js';
 import { CONCURRENT } from '../../model/info.js';
 import { project } from '../budget/budget.js';
+import type { Flight } from '../flights.js';
 import { CONCURRENCY, holdFor, MAX_BACKOFF_MS, type Hold } from '../hold.js';
 import { budgetIds } from '../routes.js';
 import {
   budgetsFor,
-  inFlight,
   inScope,
   scopeNames,
   WHOLE_KEY,
   type CallView,
-  type Flight,
   type KeyState,
   type Limit,
   type Rules,
@@ -24,15 +23,14 @@ const HUNG_MS = 45_000;
 
 interface Cap {
   max: number;
-  counts: (flight: Flight) => boolean;
+  /** The calls that count against it. */
+  used: number;
   more?: Partial<Hold>;
 }
 
 export const slots: Limit = {
   hold(state, call, rules, now) {
-    const full = capsOn(state, call, rules, now).find(
-      (cap) => inFlight(state, cap.counts) + call.count > cap.max,
-    );
+    const full = capsOn(state, call, rules, now).find((cap) => cap.used + call.count > cap.max);
     return full && holdFor(CONCURRENCY, 0, { recheckMs: MAX_BACKOFF_MS / 6, ...full.more });
   },
 
@@ -48,25 +46,28 @@ export const slots: Limit = {
 };
 
 function capsOn(state: KeyState, call: CallView, rules: Rules, now: number): Cap[] {
+  const { flights } = state;
   const caps: Cap[] = [];
-  for (const { unit, max } of rules.limits) if (unit === CONCURRENT) caps.push({ max, counts: () => true });
+  for (const { unit, max } of rules.limits) if (unit === CONCURRENT) caps.push({ max, used: flights.total });
   if (!rules.paced) return caps;
 
   const hungMs = Math.max(HUNG_MS, 10 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0));
   const live = ({ at }: Flight) => now - at < hungMs;
   const known = vendorNamed(state.vendor)?.maxConcurrent;
-  if (known) caps.push({ max: known, counts: live });
+  if (known) caps.push({ max: known, used: flights.count(live) });
   for (const name of scopeNames(call)) {
     const pace = state.scopes[name] && paceOf(state.scopes[name]);
     const max = pace?.cap && Math.floor(pace.cap * riseOf(pace, now));
-    if (max) caps.push({ max, counts: (flight) => live(flight) && inScope(name, flight.route) });
+    if (!max) continue;
+    const counts = (flight: Flight) => live(flight) && inScope(name, flight.route);
+    caps.push({ max, used: flights.count(counts, name === WHOLE_KEY ? undefined : call.route) });
   }
   for (const budget of budgetsFor(state, call.route)) {
     if (budget.info.quotaUnit !== CONCURRENT) continue;
     const counts = (flight: Flight) => live(flight) && budgetIds(state, flight.route).includes(budget.id);
     caps.push({
       max: Math.max(1, budget.left),
-      counts,
+      used: flights.count(counts, call.route),
       more: { id: budget.id, rateLimitInfo: project(budget, now) },
     });
   }

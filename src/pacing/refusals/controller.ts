@@ -359,7 +359,10 @@ function refuse(incident: Incident, rules: Rules): Blame {
   if (spent.length && !paused) return 'budget';
 
   for (const { controller, name, beside } of both)
-    controller.meter = withInFlight(controller.meter, Math.max(beside, inFlightIn(state, name) - 1));
+    controller.meter = withInFlight(
+      controller.meter,
+      Math.max(beside, inFlightIn(state, name, call.route) - 1),
+    );
   const blamed = named ?? witness(incident) ?? paused;
   route.controller.refusedAt = now;
   if (!blamed) return 'unknown';

@@ -69,7 +69,7 @@ export function refusedAgain(
     sent: state.scopes[call.route.name]!.sent,
     count: count + (blame === 'budget' ? 0 : 1),
     own: own + (blame === 'call' ? 1 : 0),
-    beside: scopeNames(call).map((name) => inFlightIn(state, name) - 1),
+    beside: scopeNames(call).map((name) => inFlightIn(state, name, call.route) - 1),
     alone: alone && !beside && call.backlog === 1,
   };
 }

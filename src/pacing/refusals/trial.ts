@@ -21,7 +21,7 @@ export function trialHold(state: KeyState, call: CallView, now: number): Hold | 
   }
   const leftMs = refused.at + LATER_WAIT_MS + 2 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0) - now;
   const isFull = (name: string, index: number) =>
-    inFlightIn(state, name) >= Math.max(1, refused.beside[index]!);
+    inFlightIn(state, name, route) >= Math.max(1, refused.beside[index]!);
   return leftMs > 0 && scopeNames(call).some(isFull) ? pending(leftMs) : undefined;
 }
 
