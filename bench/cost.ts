@@ -158,12 +158,12 @@ table(
   Object.keys(CASES)
     .filter((name) => name.includes(only ?? ''))
     .map((name) => {
-      const [one, hundred] = [inProcess(name, '1'), inProcess(name, '100')];
+      const [one, twenty] = [inProcess(name, '1'), inProcess(name, '20')];
       return {
         case: name,
         'bare axios': `${one.bareUs.toFixed(0)} µs`,
         '1 caller': times(one.ratio),
-        '100 callers': times(hundred.ratio),
+        '20 callers': times(twenty.ratio),
       };
     }),
 );

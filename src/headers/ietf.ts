@@ -69,10 +69,14 @@ function readList(text: string, policies: Policy[], serverNow: () => number): Re
       candidates.find((policy) => policy.policyName === policyName) ??
       candidates.find((policy) => policy.policyName?.toLowerCase() === policyName?.toLowerCase());
     const reset = readReset(parameters.get('t') ?? parameters.get('w'), serverNow);
-    return reportOf(
-      { ...policy, policyName, partitionKey: policy?.partitionKey ?? partitionKey },
-      remaining,
-      reset,
-    );
+    const { quota, quotaUnit, windowSeconds } = policy ?? {};
+    const known = {
+      policyName,
+      quota,
+      quotaUnit,
+      windowSeconds,
+      partitionKey: policy?.partitionKey ?? partitionKey,
+    };
+    return reportOf(known, remaining, reset);
   });
 }

@@ -40,7 +40,12 @@ function adapterFor(config: Config, inner: Config['adapter']): AxiosAdapter {
     if (typeof inner === 'function') return inner;
     const getAdapter: (adapter: Config['adapter'], config: Pick<Config, 'env'>) => AxiosAdapter =
       axios.getAdapter;
-    return getAdapter(inner || axios.defaults.adapter, { env: watchingFetch(config.env) });
+    // Only the fetch adapter asks for this.
+    return getAdapter(inner || axios.defaults.adapter, {
+      get env() {
+        return watchingFetch(config.env);
+      },
+    });
   } catch (error) {
     throw unsent(error, config);
   }

@@ -1,9 +1,8 @@
 // Where a request goes, and whose budget it spends there.
-import { sha256 } from '@noble/hashes/sha2';
-import { bytesToHex } from '@noble/hashes/utils';
 import axios, { type InternalAxiosRequestConfig } from 'axios';
 import { string } from '../model/checks.js';
 import type { Settings } from './settings.js';
+import { fingerprint } from '../util/fingerprint.js';
 import { memo } from '../util/memo.js';
 
 type Config = Pick<InternalAxiosRequestConfig, 'url' | 'baseURL'> & { allowAbsoluteUrls?: boolean };
@@ -16,9 +15,6 @@ const isCredentialHeader = memo((name) =>
 
 /** Authorization that differs on each request (AWS, OAuth 1, Digest and the like) would make each one a new key. */
 const SIGNED = /(signature|nonce) ?=|^(aws|digest|hawk|hmac|sharedkey|negotiate|ntlm)\S* /i;
-
-/** Stands for a secret in keys, events and stores. */
-export const fingerprint = memo((secret) => bytesToHex(sha256(secret)).slice(0, 12));
 
 /** A URL, less its query. */
 export interface Target {

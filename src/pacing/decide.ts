@@ -27,7 +27,7 @@ export function holdOf(state: KeyState, call: CallView, rules: Rules, now: numbe
 
 /** Counts a call that is leaving. Each ticket needs one `settle`, and then one `release`. */
 export function reserve(state: KeyState, worker: string, call: CallView, rules: Rules, now: number): Ticket {
-  if (rules.learns && !state.scopes[call.route.name]) makeRoom(state);
+  if (rules.learns && !state.scopes[call.route.name]) makeRoom(state, now);
   const ticket: Ticket = {
     call,
     worker,

@@ -1,6 +1,8 @@
 // Which endpoints draw on which budgets. A route is a path less its ids; its head is its first word.
 import { vendorNamed } from '../headers/vendors.js';
 import type { RateLimitInfo } from '../model/info.js';
+import { fingerprint } from '../util/fingerprint.js';
+import { memo } from '../util/memo.js';
 
 /** Budget ids by route. A head stands in for its routes that are not yet known, and the root for unknown heads. */
 export type Routes = Record<string, string[]>;
@@ -20,6 +22,23 @@ const MAX_ROUTES_PER_HEAD = 16;
 const MAX_WORDS = 4;
 /** Ids, versions and the usual prefixes do not tell endpoints apart. */
 const NOT_A_WORD = /\d|^(api|rest|.{32,}|)$/;
+/** Letters that spell nothing: a long run, capitals that are close together, or a run of consonants. */
+const RANDOM = [/[a-z]{16}|[a-zA-Z]{20}/, /([A-Z][a-z]{0,2}){3}[A-Z]/, /[b-df-hj-np-tv-xz]{5}/i];
+/** What follows one of these is a secret often enough. */
+const BEFORE_A_SECRET = /(hook|token|key|secret|trigger)s?$/i;
+const MASK = '~';
+
+/** A route's name or head, with a fingerprint for each word that may be a secret: names are stored and logged. */
+export const masked = memo((name) => {
+  const [path = '', ...rest] = name.split(' ');
+  const words = path.split('/');
+  const firstSecret = words.findIndex((word) => BEFORE_A_SECRET.test(word)) + 1 || Infinity;
+  const mask = (word: string, index: number) =>
+    !word.startsWith(MASK) && (index >= firstSecret || RANDOM.some((pattern) => pattern.test(word)))
+      ? MASK + fingerprint(word)
+      : word;
+  return [words.map(mask).join('/'), ...rest].join(' ');
+});
 
 /** Names the routes of one key. Past a point, new ones go by their head, so `/repos/a/b` stops looking new. */
 export class RouteNames {
@@ -31,12 +50,12 @@ export class RouteNames {
     const known = this.#known.get(name);
     if (known) return known;
 
-    const head = `/${words[0] ?? ''}`;
+    const head = masked(`/${words[0] ?? ''}`);
     const { size } = this.#known;
     const siblings = [...this.#known.values()].filter((route) => route.head === head).length;
     if (siblings && (siblings >= MAX_ROUTES_PER_HEAD || size >= MAX_ROUTES / 2)) return { name: head, head };
     if (size >= MAX_ROUTES) return { name: '/', head: '/' };
-    const route = { name, head };
+    const route = { name: masked(name), head };
     this.#known.set(name, route);
     return route;
   }

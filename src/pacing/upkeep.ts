@@ -1,22 +1,29 @@
 // Keeps a state small, and says for how long it matters.
-import { levelOf } from './budget/budget.js';
+import { levelOf, type Budget } from './budget/budget.js';
 import { pauseOf } from './refusals/controller.js';
-import { WHOLE_KEY, type KeyState } from './state.js';
+import { WHOLE_KEY, type KeyState, type Scope } from './state.js';
 
-/** With a route for each channel or model there can be any number, so only the recent ones are kept. */
+/** With a route for each channel or model there can be any number, so of those that bind no more only the recent are kept. */
 const MAX_SCOPES = 512;
 
 /** Counts a new route. Now and then it forgets those that have been quiet for longest, at a constant cost for each. */
-export function makeRoom(state: KeyState): void {
+export function makeRoom(state: KeyState, now: number): void {
   if (state.routesToSweep) {
     state.routesToSweep--;
     return;
   }
-  const busy = new Set([WHOLE_KEY, ...state.flights.all().map(({ route }) => route.name)]);
-  const quiet = Object.entries(state.scopes).filter(([name]) => !busy.has(name));
-  state.routesToSweep = Math.max(MAX_SCOPES / 4, busy.size);
-  if (quiet.length < MAX_SCOPES) return;
-  for (const [name] of quiet.sort(([, a], [, b]) => b.activeAt - a.activeAt).slice(MAX_SCOPES - 1)) {
+  const flying = new Set([WHOLE_KEY, ...state.flights.all().map(({ route }) => route.name)]);
+  const binds = (name: string, scope: Scope) =>
+    latestDue(
+      [scope],
+      (state.routes[name] ?? []).flatMap((id) => state.budgets[id] ?? []),
+      now,
+    ) > now;
+  const scopes = Object.entries(state.scopes);
+  const idle = scopes.filter(([name, scope]) => !flying.has(name) && !binds(name, scope));
+  state.routesToSweep = Math.max(MAX_SCOPES / 4, scopes.length - idle.length);
+  if (idle.length < MAX_SCOPES) return;
+  for (const [name] of idle.sort(([, a], [, b]) => b.activeAt - a.activeAt).slice(MAX_SCOPES - 1)) {
     const [shape, partition] = name.split(' @');
     delete state.scopes[name];
     delete state.routes[name];
@@ -33,15 +40,19 @@ export function dropUnusedBudgets({ budgets, routes }: KeyState): void {
 
 /** Until when forgetting the key could get a call refused. Anything else is soon learned again. */
 export function bindsUntil({ scopes, logs, budgets }: KeyState, now: number): number {
-  return Math.max(
-    ...Object.values(scopes).map((scope) => pauseOf(scope)?.until ?? scope.controller.streak?.dueAt ?? 0),
-    ...logs.map(({ entries, perMs }) => (entries.at(-1)?.[0] ?? -Infinity) + perMs),
-    ...Object.values(budgets).map((budget) => {
-      const { flow, size, resetAt, until, at, windowMs } = budget;
-      const level = levelOf(budget, now);
-      if (level >= Math.max(1, size / 2)) return until;
-      return Math.max(until, flow ? now + (size - level) / flow.rate : (resetAt ?? at + windowMs));
-    }),
-    0,
-  );
+  const logEnds = logs.map(({ entries, perMs }) => (entries.at(-1)?.[0] ?? -Infinity) + perMs);
+  return Math.max(latestDue(Object.values(scopes), Object.values(budgets), now), ...logEnds);
+}
+
+function latestDue(scopes: Scope[], budgets: Budget[], now: number): number {
+  let latest = 0;
+  for (const scope of scopes)
+    latest = Math.max(latest, pauseOf(scope)?.until ?? scope.controller.streak?.dueAt ?? 0);
+  for (const budget of budgets) {
+    const { flow, size, resetAt, until, at, windowMs } = budget;
+    const level = levelOf(budget, now);
+    const fullAt = flow ? now + (size - level) / flow.rate : (resetAt ?? at + windowMs);
+    latest = Math.max(latest, until, level < Math.max(1, size / 2) ? fullAt : 0);
+  }
+  return latest;
 }

@@ -196,8 +196,7 @@ export class Admission {
   noteAnswer(host: string, { limits, refusal }: Outcome): void {
     // A bare refusal may be a gateway's, in front of a server that does state its limit.
     if (refusal && !limits.length) return;
-    const wasSilent = this.#silentHosts.get(host) ?? true;
-    this.#silentHosts.set(host, wasSilent && !limits.length);
+    if (this.#silentHosts.get(host) !== false) this.#silentHosts.set(host, !limits.length);
   }
 
   /** How the server's limits would throttle a call, were they enforced. */

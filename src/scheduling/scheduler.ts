@@ -78,8 +78,8 @@ export class Scheduler {
     const { key, facts } = call;
     if (outcome?.status) this.admission.noteAnswer(facts.url.host, outcome);
     const isNarrowed = key.learnPartitions(outcome?.vendor);
-    const partition = call.route.partition;
-    const written = this.admission.permitOf(call)!.settle(outcome && { ...outcome, partition }, streaming);
+    if (outcome) outcome.partition = call.route.partition;
+    const written = this.admission.permitOf(call)!.settle(outcome, streaming);
     if (isNarrowed) this.queue.refile(key.calls);
     if (!streaming) this.admission.revoke(call);
     narrateLearning(key);

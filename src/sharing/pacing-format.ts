@@ -4,6 +4,7 @@ import { limitInfo, type RateLimitInfo } from '../model/info.js';
 import { createBudget, SECOND, type Budget } from '../pacing/budget/budget.js';
 import { Flights } from '../pacing/flights.js';
 import { pauseOf, restorePause } from '../pacing/refusals/controller.js';
+import { masked } from '../pacing/routes.js';
 import { createState, scopeOf, type KeyState } from '../pacing/state.js';
 import type { SharedState, Worker } from './fleet.js';
 import { corrupt, parseRecord } from './format.js';
@@ -87,7 +88,13 @@ export function decodePacing(
     });
   const foreign = hints ? undefined : record.hints;
   if (foreign && ownText) state.scopes = decodePacing(ownText, storeNow).state.scopes;
-  for (const { scope, at, until } of pauses) restorePause(scopeOf(state, scope, now), at, until);
+  // Earlier releases stored the names of routes in full.
+  for (const byRoute of [state.routes, state.scopes] as Record<string, unknown>[])
+    for (const name of Object.keys(byRoute).filter((name) => masked(name) !== name)) {
+      byRoute[masked(name)] ??= byRoute[name];
+      delete byRoute[name];
+    }
+  for (const { scope, at, until } of pauses) restorePause(scopeOf(state, masked(scope), now), at, until);
   for (const { id, limit, left, at, resetAt, until } of budgets)
     state.budgets[id] = {
       ...((hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at)),
