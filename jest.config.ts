@@ -7,7 +7,17 @@ const config: Config = {
   maxConcurrency: 20,
   maxWorkers: '100%',
   // Looking a global up is slow in Jest's sandbox, which the simulations feel.
-  sandboxInjectedGlobals: ['Array', 'Boolean', 'JSON', 'Math', 'Number', 'Object', 'Promise', 'String', 'Symbol'],
+  sandboxInjectedGlobals: [
+    'Array',
+    'Boolean',
+    'JSON',
+    'Math',
+    'Number',
+    'Object',
+    'Promise',
+    'String',
+    'Symbol',
+  ],
   transform: {
     '\\.[jt]s$': [
       'ts-jest',

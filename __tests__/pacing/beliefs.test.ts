@@ -29,7 +29,9 @@ describe('slow answers', () => {
     const net = network(ietf(50, 60_000), { service: () => 4000 + Math.random() * 4000 });
     const api = net.client();
     const { errors, seconds } = await job(200, Infinity, () => api.get('/items'));
-    expect([errors, net.refusals() <= 6, seconds < 195]).toEqual([[], true, true]);
+    expect(errors).toEqual([]);
+    expect(net.refusals()).toBeLessThanOrEqual(6);
+    expect(seconds).toBeLessThan(195);
   });
 
   simulate('of 12 s from a sliding log that others have filled draw few refusals', async () => {
@@ -38,7 +40,8 @@ describe('slow answers', () => {
     const net = network(ietf(100, 900_000, log), { service: () => 12_000 });
     const api = net.client();
     const { errors, seconds } = await job(300, Infinity, () => api.get('/items'));
-    expect([errors, seconds < 2700 * 1.1]).toEqual([[], true]);
+    expect(errors).toEqual([]);
+    expect(seconds).toBeLessThan(2700 * 1.1);
     expect(net.refusals()).toBeLessThan(15);
   });
 });
@@ -60,7 +63,8 @@ describe('a header that only looks like a limit', () => {
     let calls = 0;
     const api = network(() => (calls++ ? ok() : { ...ok(trio(0, 0)), status: 403 })).client();
     const { errors, seconds } = await job(100, Infinity, () => api.get('/items'));
-    expect([errors.length, seconds < 1]).toEqual([1, true]);
+    expect(errors.length).toBe(1);
+    expect(seconds).toBeLessThan(1);
   });
 });
 
@@ -106,7 +110,8 @@ describe('calls that the server did not count', () => {
     });
     const api = net.client();
     const { errors, seconds } = await job(500, Infinity, () => api.get('/items'));
-    expect([errors, seconds < 30]).toEqual([[], true]);
+    expect(errors).toEqual([]);
+    expect(seconds).toBeLessThan(30);
     expect(net.refusals()).toBeLessThan(15);
   });
 });
@@ -130,7 +135,8 @@ describe('what is known of a vendor', () => {
       'cost-over-limit',
       200,
     ]);
-    expect([performance.now() < 1000, net.refusals()]).toEqual([true, 0]);
+    expect(performance.now()).toBeLessThan(1000);
+    expect(net.refusals()).toBe(0);
   });
 
   simulate("gives each of Discord's channels its own", async () => {
@@ -139,7 +145,8 @@ describe('what is known of a vendor', () => {
     const { seconds } = await job(2000, Infinity, (n) =>
       api.post(`/api/v10/channels/${1000 + (n % 100)}/messages`),
     );
-    expect([seconds < 15 * 1.15, net.refusals()]).toEqual([true, 0]);
+    expect(seconds).toBeLessThan(15 * 1.15);
+    expect(net.refusals()).toBe(0);
   });
 
   simulate("learns what GitHub's GraphQL queries cost", async () => {
@@ -154,7 +161,9 @@ describe('what is known of a vendor', () => {
     });
     const api = net.client();
     const { errors, seconds } = await job(300, Infinity, () => api.post('/graphql'));
-    expect([errors, net.refusals(), seconds < 7300]).toEqual([[], 0, true]);
+    expect(errors).toEqual([]);
+    expect(net.refusals()).toBe(0);
+    expect(seconds).toBeLessThan(7300);
   });
 
   simulate("keeps GitHub's searches going while its core budget is empty", async () => {
@@ -177,7 +186,9 @@ describe('what is known of a vendor', () => {
         });
         const api = net.client();
         const { seconds } = await job(50, Infinity, () => api.get('/activities'));
-        expect([seconds > 20 && seconds < 23, net.refusals()]).toEqual([true, 0]);
+        expect(seconds).toBeGreaterThan(20);
+        expect(seconds).toBeLessThan(23);
+        expect(net.refusals()).toBe(0);
       },
       { epoch: 1.8e12 - 20_000 },
     ));
@@ -198,7 +209,9 @@ describe('what is known of a vendor', () => {
       );
       const api = net.client();
       const { errors, seconds } = await job(50, Infinity, () => api.get('/contacts'));
-      expect([errors, seconds < 7200 + 310, net.refusals() < 50]).toEqual([[], true, true]);
+      expect(errors).toEqual([]);
+      expect(seconds).toBeLessThan(7200 + 310);
+      expect(net.refusals()).toBeLessThan(50);
     }),
   );
 });
@@ -256,11 +269,9 @@ describe('hooks', () => {
               url === '/token' || (token = (cached && token) || sleep(1).then(() => api.post('/token'))),
           });
           const { errors, seconds } = await job(50, Infinity, () => api.get('/items'));
-          expect([errors, seconds < (cached ? 4 : 20), api.limiter.getState().inFlight]).toEqual([
-            [],
-            true,
-            0,
-          ]);
+          expect(errors).toEqual([]);
+          expect(seconds).toBeLessThan(cached ? 4 : 20);
+          expect(api.limiter.getState().inFlight).toBe(0);
         }
       }),
   );
@@ -270,7 +281,8 @@ describe('hooks', () => {
     const net = network(() => ok({}, { busy: ++calls === 3 }));
     const api = net.client({ isRateLimited: async ({ data }) => data.busy });
     const { seconds } = await job(20, 1, () => api.get('/items'));
-    expect([net.log.length, seconds < 2]).toEqual([21, true]);
+    expect(net.log.length).toBe(21);
+    expect(seconds).toBeLessThan(2);
   });
 });
 

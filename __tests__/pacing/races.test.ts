@@ -92,7 +92,8 @@ simulate('a bucket that fills many times while an answer is awaited runs near it
   const net = network(openai(10, 1e6, 100), { service: () => 700 });
   const api = net.client();
   const { seconds } = await job(1000, Infinity, () => api.get('/items'));
-  expect([net.refusals(), seconds < 10.6 * 1.3]).toEqual([0, true]);
+  expect(net.refusals()).toBe(0);
+  expect(seconds).toBeLessThan(10.6 * 1.3);
 });
 
 simulate(

@@ -73,7 +73,9 @@ describe('giving up', () => {
     const net = network(() => refuse({}, { error: { code: 'insufficient_quota' } }));
     const api = net.client();
     const { seconds, errors } = await job(1000, Infinity, () => api.post('/chat'));
-    expect([errors.length, net.log.length, seconds < 1]).toEqual([1000, 1, true]);
+    expect(errors.length).toBe(1000);
+    expect(net.log.length).toBe(1);
+    expect(seconds).toBeLessThan(1);
     expect(errors.filter(({ response }) => response?.status === 429)).toHaveLength(1);
     expect(errors.findLast(({ reason }) => reason)).toMatchObject({
       reason: 'refused',
@@ -99,12 +101,15 @@ describe('giving up', () => {
       await expect(api.get('/items')).rejects.toMatchObject({ reason: 'refused' });
       await sleep(120_000);
       const again = await job(50, Infinity, () => api.get('/items'));
-      expect([again.errors.length, again.seconds < 1, net.log.length]).toEqual([50, true, sent + 1]);
+      expect(again.errors.length).toBe(50);
+      expect(again.seconds).toBeLessThan(1);
+      expect(net.log.length).toBe(sent + 1);
 
       answer = ok();
       await sleep(120_000);
       const mended = await job(200, Infinity, () => api.get('/items'));
-      expect([mended.errors, mended.seconds < 2]).toEqual([[], true]);
+      expect(mended.errors).toEqual([]);
+      expect(mended.seconds).toBeLessThan(2);
     }),
   );
 
@@ -145,7 +150,8 @@ describe('giving up', () => {
       const api = net.client();
       axiosRetry(api, { retries, retryCondition: () => true });
       const { errors, seconds } = await job(1, 1, () => api.get('/items'));
-      expect([errors[0].response.status, seconds < 215]).toEqual([429, true]);
+      expect(errors[0].response.status).toBe(429);
+      expect(seconds).toBeLessThan(215);
       return net.log.length;
     };
     expect(await attempts(5)).toBeLessThanOrEqual((await attempts(0)) + 1);
@@ -258,7 +264,8 @@ describe('a learned rate', () => {
     const net = network(silent(tokenBucket(20, 1000)));
     const api = net.client();
     const { errors, seconds } = await job(1200, 30, () => api.get('/items'));
-    expect([errors, seconds < 59 * 1.1]).toEqual([[], true]);
+    expect(errors).toEqual([]);
+    expect(seconds).toBeLessThan(59 * 1.1);
     expect(net.refusals()).toBeLessThan(1200 * 0.03);
   });
 
@@ -325,7 +332,8 @@ describe('the ramp', () => {
       const api = net.client();
       if (status === 200) await api.post('/login');
       const { seconds } = await job(1000, Infinity, (n) => api.get(`/items/${n}`));
-      expect([net.refusals(), seconds < 16 * 60 + 10]).toEqual([0, true]);
+      expect(net.refusals()).toBe(0);
+      expect(seconds).toBeLessThan(16 * 60 + 10);
     }),
   );
 

@@ -56,5 +56,6 @@ test.each([
 
 test('a steady stream finds a window that nothing states, with no refusal and no wait', async () => {
   const result = await runCase(['sliding log', 'no reset', 10, 5, 4192, 303, Infinity, 850591143], 'steady');
-  expect([result.refusals, result.waitMs < 1]).toEqual([0, true]);
+  expect(result.refusals).toBe(0);
+  expect(result.waitMs).toBeLessThan(1);
 });

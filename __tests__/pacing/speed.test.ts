@@ -45,7 +45,8 @@ describe('full speed, with no refusal', () => {
     const net = network(flask(75, 3000, 'moving'), { leg });
     const api = net.client();
     const { seconds } = await job(1500, 15, () => api.get('/items'));
-    expect([net.refusals(), seconds < 57 * 1.3]).toEqual([0, true]);
+    expect(net.refusals()).toBe(0);
+    expect(seconds).toBeLessThan(57 * 1.3);
   });
 
   simulate('on calls of unstated and varied cost', async () => {
@@ -54,7 +55,9 @@ describe('full speed, with no refusal', () => {
     const { seconds } = await job(300, Infinity, () =>
       api.post('/chat', { tokens: Math.ceil(100 + Math.random() * 900) }),
     );
-    expect([net.log.length, net.refusals(), seconds < 11]).toEqual([300, 0, true]);
+    expect(net.log.length).toBe(300);
+    expect(net.refusals()).toBe(0);
+    expect(seconds).toBeLessThan(11);
   });
 });
 
@@ -64,20 +67,23 @@ simulate('a stated bucket that has stood full is not credited with what it spill
   const ask = () => api.post('/chat', { tokens: 1 });
   await stream(30, 500, ask);
   const { seconds } = await job(300, Infinity, ask);
-  expect([net.refusals(), seconds < 34]).toEqual([0, true]);
+  expect(net.refusals()).toBe(0);
+  expect(seconds).toBeLessThan(34);
 });
 
 simulate('a server with no reset costs one refusal, however many windows', async () => {
   const net = network(laravel(20, 10_000));
   const api = net.client();
   const { seconds } = await job(400, Infinity, () => api.get('/items'));
-  expect([net.refusals(), seconds < 190 * 1.07]).toEqual([1, true]);
+  expect(net.refusals()).toBe(1);
+  expect(seconds).toBeLessThan(190 * 1.07);
 });
 
 simulate('a large bucket with a stated rate and no reset holds no call', async () => {
   const api = network(shopify(1e6)).client();
   const { seconds, errors } = await job(50, 1, () => api.get('/items'));
-  expect([errors, seconds < 3]).toEqual([[], true]);
+  expect(errors).toEqual([]);
+  expect(seconds).toBeLessThan(3);
 });
 
 simulate('a window that not even a refusal names is found in a few tries', async () => {
@@ -88,7 +94,8 @@ simulate('a window that not even a refusal names is found in a few tries', async
   });
   const api = net.client();
   const { seconds } = await job(600, Infinity, () => api.get('/items'));
-  expect([net.refusals() < 30, seconds < 1740 * 1.1]).toEqual([true, true]);
+  expect(net.refusals()).toBeLessThan(30);
+  expect(seconds).toBeLessThan(1740 * 1.1);
 });
 
 simulate('an epoch that is rounded down is found out with no refusal', async () => {
@@ -100,7 +107,8 @@ simulate('an epoch that is rounded down is found out with no refusal', async () 
   });
   const api = net.client();
   const { seconds } = await job(240, Infinity, () => api.get('/items'));
-  expect([net.refusals(), seconds < 33 * 1.1]).toEqual([0, true]);
+  expect(net.refusals()).toBe(0);
+  expect(seconds).toBeLessThan(33 * 1.1);
 });
 
 simulate(
@@ -109,7 +117,8 @@ simulate(
     const net = network(ietf(100, 10_000, weightedWindow(100, 10_000)));
     const api = net.client();
     const { seconds } = await job(3000, Infinity, () => api.get('/items'));
-    expect([net.refusals() < 10, seconds < 300 * 1.07]).toEqual([true, true]);
+    expect(net.refusals()).toBeLessThan(10);
+    expect(seconds).toBeLessThan(300 * 1.07);
   },
 );
 

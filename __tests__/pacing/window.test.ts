@@ -38,7 +38,9 @@ test.each([
     sendTimes(job, shape === 'stepping', (budget, now) => {
       const { allowed, remaining } = count(now);
       const level = windowLevel(budget, now);
-      expect([allowed, level >= 1, level <= remaining + 1]).toEqual([true, true, true]);
+      expect(allowed).toBe(true);
+      expect(level).toBeGreaterThanOrEqual(1);
+      expect(level).toBeLessThanOrEqual(remaining + 1);
     });
   }),
 );

@@ -195,7 +195,10 @@ describeRedis('a three-node Cluster', () => {
     const [all, ...each] = await Promise.all(
       ['all', ...tenants].map(async (key) => (await limiters[0].getQuota(key)).used),
     );
-    expect([granted, all, each.reduce((a, b) => a + b), Math.max(...each) <= 8]).toEqual([50, 50, 50, true]);
+    expect(granted).toBe(50);
+    expect(all).toBe(50);
+    expect(each.reduce((a, b) => a + b)).toBe(50);
+    expect(Math.max(...each)).toBeLessThanOrEqual(8);
 
     let turn = 0;
     for (const { run } of storeContract) await run(() => new RedisStore(clients[turn++ % 2]));

@@ -20,7 +20,10 @@ const WEEK_MS = 7 * 86_400_000;
  * Runs `work` to its end on fake timers, fake clocks and a seeded `Math.random`.
  * It gets `stepClock`, which moves the wall clock and no timer.
  */
-export async function onFakeTime(work, { seed = 1, epoch = 1.8e12 + ((seed * 7919) % 900_000), maxMs = WEEK_MS } = {}) {
+export async function onFakeTime(
+  work,
+  { seed = 1, epoch = 1.8e12 + ((seed * 7919) % 900_000), maxMs = WEEK_MS } = {},
+) {
   const timers = new TinyQueue([], (a, b) => a.at - b.at || a.order - b.order);
   let [now, order] = [0, 0];
   const fakes = [

@@ -118,7 +118,7 @@ async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) 
   }
 
   const tookMs = performance.now() - sentAt;
-  const outcome = await outcomeOf(answer, core.settings);
+  const outcome = await outcomeOf(answer, tookMs, core.settings);
   const { refusal } = outcome;
   const resend = refusal && mayResend(core, call, wire, answer, refusal);
   if (refusal) holdFollowers(core, call, answer, outcome, refusal);

@@ -16,7 +16,7 @@ export const REFUSING_STATUSES = [429, 403, 418];
 const SCOPES = ['call', 'route', 'key'];
 
 /** Never rejects: a failure in a user's hook goes to `onError`, and the built-in reading stands. */
-export async function outcomeOf(answer: Answer, settings: Settings): Promise<Outcome> {
+export async function outcomeOf(answer: Answer, tookMs: number, settings: Settings): Promise<Outcome> {
   const { response } = answer;
   const { status } = response;
   const { isRateLimited, parseHeaders, actualCost, onRateLimitInfo, onQuotaLow } = settings;
@@ -29,7 +29,7 @@ export async function outcomeOf(answer: Answer, settings: Settings): Promise<Out
   const own = parseHeaders && (await attempt(settings, () => parseOwn(response, parseHeaders)));
   const limits = own?.limits.length ? own.limits : built.limits;
   const retryAfterSeconds = own?.retryAfterSeconds ?? built.retryAfterSeconds;
-  const outcome: Outcome = { status, limits, vendor: built.vendor, jitter: Math.random() };
+  const outcome: Outcome = { status, limits, vendor: built.vendor, tookMs, jitter: Math.random() };
 
   const known = mayRefuse ? vendorVerdict(response) : undefined;
   const spent =

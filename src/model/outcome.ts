@@ -37,6 +37,8 @@ export interface Outcome {
   partition?: string;
   /** What it really cost, if that is not what was reserved. */
   amounts?: Amounts;
+  /** How long it was out. */
+  tookMs?: number;
   /** Random, from 0 to 1. */
   jitter: number;
 }

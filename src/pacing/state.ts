@@ -24,6 +24,8 @@ export interface KeyState {
   flights: Flights;
   /** The most calls in flight of late, and so the connections that are likely to be open. */
   warm?: { count: number; at: number };
+  /** While a store is down: how many workers were last seen. Each keeps to its share of a declared limit. It is not stored. */
+  sharers?: number;
   /** upkeep.ts: how many more new routes there may be before old ones are looked for. It is not stored. */
   routesToSweep?: number;
 }
@@ -72,7 +74,7 @@ export interface Ticket {
   heard?: { key: number; route: number };
   marks: Mark[];
   /** Where it stands in each declared limit's log. */
-  entries: { perMs: number; unit: string; at: number; calls: number }[];
+  entries: { perMs: number; unit: string; at: number; calls: number; weight: number; extraMs: number }[];
 }
 
 export interface Rules {

@@ -125,6 +125,7 @@ export class Queue {
       if (hold) narrateWait(call.key, hold);
 
       lane.hold(wait, now);
+      if (hold && !wait) this.#gates.leave(lane);
       if (wait) this.#sleep(lane, wait, now);
       else if (hold) this.#holdAll({ hold, at: now });
       else this.#serve(this.#probeFor(call, short, now));

@@ -1,5 +1,5 @@
 import { StoreError, StoreTimeout } from '../model/errors.js';
-import type { Store, StoreRecord, StoreWrite } from '../stores/store.js';
+import type { Store, StoreChange, StoreRecord, StoreWrite } from '../stores/store.js';
 import { Alarm, sleep } from '../util/alarm.js';
 
 /** Since when a store has done nothing but fail. */
@@ -26,6 +26,8 @@ interface Batch<Item> {
 }
 
 const RETRY_MS = 50;
+/** A store that keeps answering, but gives the record to other writers, has this many timeouts. */
+const CONTENDED_TIMEOUTS = 15;
 
 /** Sends the items for one record to the store together, with one call in flight. */
 export class Batcher<Item> {
@@ -35,6 +37,9 @@ export class Batcher<Item> {
   /** The batch that items can still join, which it is until the store first asks for its change. */
   #open?: Batch<Item>;
   #last?: Promise<void>;
+  /** When the store last ended an update, or asked for its change again. Either shows that it is alive. */
+  #heardAt = -Infinity;
+  #roundTripMs?: number;
 
   constructor(store: Store, key: string, handler: BatchHandler<Item>) {
     this.#store = store;
@@ -42,7 +47,12 @@ export class Batcher<Item> {
     this.#handler = handler;
   }
 
-  /** Never rejects: the handler hears of a failure, at the latest when the batch's first item has waited `timeoutMs`. */
+  /** About the least time that an update takes. */
+  get roundTripMs(): number {
+    return this.#roundTripMs ?? 0;
+  }
+
+  /** Never rejects: the handler hears of a failure, at the latest when the store has been silent for `timeoutMs`. */
   submit(item: Item, timeoutMs: number): Promise<void> {
     if (this.#open) {
       this.#open.items.push(item);
@@ -58,8 +68,14 @@ export class Batcher<Item> {
           if (this.#open === batch) this.#open = undefined;
           resolve(this.#handler.done(batch.items, error));
         };
+        const lastChanceAt = performance.now() + CONTENDED_TIMEOUTS * timeoutMs;
+        const timeOut = () => {
+          const leftMs = Math.min(this.#heardAt + timeoutMs, lastChanceAt) - performance.now();
+          if (leftMs > 0) alarm.set(leftMs);
+          else end(new StoreError(new StoreTimeout()));
+        };
         // In steps, so that a blocked event loop is not taken for a dead store.
-        const alarm = new Alarm(() => end(new StoreError(new StoreTimeout())), timeoutMs / 4).set(timeoutMs);
+        const alarm = new Alarm(timeOut, timeoutMs / 4).set(timeoutMs);
         this.#send(batch, timeoutMs).then(
           () => end(),
           (cause) => end(new StoreError(cause)),
@@ -71,7 +87,15 @@ export class Batcher<Item> {
     const { retries } = this.#handler;
     for (await this.#last; ; await sleep(RETRY_MS)) {
       try {
-        await this.#store.update(this.#key, (record, now) => this.#change(batch, record, now), timeoutMs);
+        const askedAt = performance.now();
+        let runs = 0;
+        const change: StoreChange = (record, now) => {
+          if (runs++) this.#heardAt = performance.now();
+          return this.#change(batch, record, now);
+        };
+        await this.#store.update(this.#key, change, timeoutMs);
+        this.#heardAt = performance.now();
+        this.#roundTripMs = Math.min(this.#heardAt - askedAt, 1.1 * (this.#roundTripMs || Infinity));
         if (retries) retries.outage.since = undefined;
         return;
       } catch (cause) {

@@ -22,6 +22,8 @@ export interface SharedState extends KeyState {
 
 export const HEARTBEAT_MS = 1000;
 const ALIVE_MS = 3 * HEARTBEAT_MS;
+/** This leaves nine tenths of a record's writes to the calls. */
+const IDLE_ROUND_TRIPS = 20;
 /** Long enough for every waiting worker to have looked. */
 const TURN_MS = 50;
 
@@ -35,13 +37,31 @@ export function reap(state: SharedState, me: string, now: number): void {
   state.flights = new Flights(state.flights.all().filter(isAlive));
 }
 
-/** Shows that a worker is alive, no more often than it has to, or strikes it off if it holds nothing. */
-export function beat(state: SharedState, me: string, waiting: boolean, now: number): void {
+/** The other workers that wait on a state. */
+export const rivalsOf = ({ workers }: SharedState, me: string) =>
+  workers.filter(({ id, waiting }) => waiting && id !== me).length;
+
+/**
+ * Shows that a worker is alive, and says whether the others need to hear of it yet. A record takes one write in each
+ * round trip, so in a large fleet a worker that holds no slot shows it less often.
+ */
+export function beat(
+  state: SharedState,
+  me: string,
+  waiting: boolean,
+  roundTripMs: number,
+  now: number,
+): boolean {
   const worker = workerOf(state, me);
+  const holdsSlots = flightsOf(state, me).length > 0;
+  const aliveMs = holdsSlots
+    ? ALIVE_MS
+    : Math.max(ALIVE_MS, IDLE_ROUND_TRIPS * state.workers.length * roundTripMs);
+  const isDue = worker.until - now < aliveMs * (holdsSlots ? 5 / 6 : 1 / 2);
+  const isNews = (waiting && !worker.waiting) || (isDue && (waiting || holdsSlots));
   worker.waiting = waiting;
-  if (worker.until < now + ALIVE_MS - HEARTBEAT_MS / 2) worker.until = now + ALIVE_MS;
-  if (!waiting && now >= worker.turnEnds && !flightsOf(state, me).length)
-    state.workers = state.workers.filter((other) => other !== worker);
+  worker.until = now + aliveMs;
+  return isNews;
 }
 
 /** In one turn a worker takes no more than leaves as much for each of the others that wait. */
@@ -54,7 +74,7 @@ export function turnHold(
 ): Hold | undefined {
   const worker = state.workers.find(({ id }) => id === me);
   if (!worker || now >= worker.turnEnds) return undefined;
-  const others = state.workers.filter((other) => other.waiting && other !== worker).length;
+  const others = rivalsOf(state, me);
   return others && !hasRoom(state, call, 1 + worker.taken * others, rules, now)
     ? pending(worker.turnEnds - now)
     : undefined;

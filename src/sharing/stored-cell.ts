@@ -15,6 +15,7 @@ import {
   HEARTBEAT_MS,
   reap,
   rejoin,
+  rivalsOf,
   turnHold,
   type SharedState,
 } from './fleet.js';
@@ -26,8 +27,12 @@ import { decodePacing, encodePacing, withHints } from './pacing-format.js';
 const POLL_MS = 10;
 /** How long a record outlives what binds in it. */
 const KEEP_MS = 60_000;
+/** Among workers that wait, a copy shows what is free for only this long. */
+const FRESH_MS = 5;
 
-type Step = (state: SharedState, now: number) => void;
+/** It returns `false` if it has changed nothing that the other workers need to see. */
+type Step = (state: SharedState, now: number) => unknown;
+const look: Step = () => false;
 
 export interface Sharing {
   store: Store;
@@ -46,10 +51,10 @@ export class StoredCell implements Cell {
   readonly #onChange: () => void;
   readonly #batcher: Batcher<Step>;
   /** Reads alone, which need not wait their turn among the writers. */
-  readonly #looks: Batcher<{ spare: Ticket; allowed?: boolean }>;
+  readonly #checks: Batcher<{ spare: Ticket; allowed?: boolean }>;
   readonly #lease = new Lease();
   readonly #foreignHints = new ForeignHints();
-  readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(() => {})));
+  readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(look)));
   /** The state without the steps that the store has yet to answer, our flights in it, and those steps. */
   #settled: { text: string; flights: Flight[] };
   #unsettled: Step[] = [];
@@ -71,13 +76,13 @@ export class StoredCell implements Cell {
       change: (steps, record, now) => this.#change(steps, record, now),
       done: (steps, error) => this.#done(steps, error),
     });
-    this.#looks = new Batcher(sharing.store, key, {
-      change(looks, record, now) {
+    this.#checks = new Batcher(sharing.store, key, {
+      change(checks, record, now) {
         const state = record && decodePacing(record.text, now).state;
-        for (const look of looks) look.allowed = state && isCalm(state, look.spare.call);
+        for (const check of checks) check.allowed = state && isCalm(state, check.spare.call);
       },
-      done: (looks, error) =>
-        !error && looks[0]!.allowed && this.#lease.renew([], this.time(performance.now())),
+      done: (checks, error) =>
+        !error && checks[0]!.allowed && this.#lease.renew([], this.time(performance.now())),
     });
   }
 
@@ -88,6 +93,9 @@ export class StoredCell implements Cell {
   hold(call: CallView, rules: Rules, now: number): Hold | undefined {
     if (this.#lease.covers(call, rules, this.time(now))) return undefined;
     const hold = this.#holdOf(this.state, call, rules, this.time(now));
+    // Workers that wait would all go for the same room at once. Each waits for its next look, which comes at random.
+    const isOutdated = this.#mode === 'online' && !this.#unsettled.length && now - this.#syncedAt > FRESH_MS;
+    if (!hold && isOutdated && this.#waiting && rivalsOf(this.state, this.#me)) return pending();
     // No one is told to wait on the word of an old copy, or for room that our own spares take up.
     return hold && (this.#isStale(now) || this.#lease.size) ? pending() : hold;
   }
@@ -97,7 +105,7 @@ export class StoredCell implements Cell {
     if (spare)
       return {
         ticket: spare,
-        confirmed: this.#lease.isFresh(this.time(now)) ? undefined : this.#look(spare),
+        confirmed: this.#lease.isFresh(this.time(now)) ? undefined : this.#check(spare),
       };
 
     let admitted = false;
@@ -106,9 +114,10 @@ export class StoredCell implements Cell {
     const known = this.#failure;
     const played = this.#play((state, now) => {
       admitted = forced || !this.#holdOf(state, call, rules, now);
-      if (!admitted) return;
+      if (!admitted) return false;
       Object.assign(ticket, reserve(state, this.#me, call, rules, now));
       countTurn(state, this.#me, now);
+      return true;
     });
     admitted ||= this.#mode === 'offline' && this.#failure === known;
     const confirmed = played.then((): Confirmation => {
@@ -133,10 +142,14 @@ export class StoredCell implements Cell {
     const announce = hold && !this.#waiting;
     this.#waiting = Boolean(hold);
     if (!hold) return this.#keepAlive();
-    const onOthers = !hold.delayMs && this.state.workers.some(({ id }) => id !== this.#me);
+    const rivals = rivalsOf(this.state, this.#me);
+    const othersFly = this.state.flights.count(({ worker }) => worker !== this.#me) > 0;
+    const onOthers = !hold.delayMs && (rivals > 0 || othersFly);
     const soon = announce || onOthers || this.#isStale(performance.now());
+    // Between them, waiting workers look about twice in each round trip.
+    const pollMs = Math.min(HEARTBEAT_MS, Math.max(POLL_MS, (rivals * this.#batcher.roundTripMs) / 2));
     // The jitter keeps workers from looking in step, where the same one would always be first.
-    this.#alarm.set(soon ? POLL_MS * (0.5 + Math.random()) : HEARTBEAT_MS);
+    this.#alarm.set(soon ? pollMs * (0.5 + Math.random()) : HEARTBEAT_MS);
   }
 
   #isStale(now: number): boolean {
@@ -178,12 +191,13 @@ export class StoredCell implements Cell {
     const others = state.flights.all().filter(({ worker }) => worker !== this.#me);
     state.flights = new Flights([...others, ...this.#settled.flights]);
     reap(state, this.#me, now);
-    for (const step of steps) step(state, now);
+    const hasChanged = steps.filter((step) => step(state, now) !== false).length > 0;
     const spares = this.#lease.draw(state, this.#me, now);
-    beat(state, this.#me, this.#waiting, now);
+    const isNews = beat(state, this.#me, this.#waiting, this.#batcher.roundTripMs, now);
 
     const text = encodePacing(state, now, now - storeNow);
     this.#draft = { state, text, spares };
+    if (!hasChanged && !spares.length && !isNews && record && this.#mode === 'online') return undefined;
     const ttlMs = Math.max(0, bindsUntil(state, now) - now) + KEEP_MS;
     const kept = this.#foreignHints.toKeep(foreign, now);
     const written = kept ? withHints(text, kept) : text;
@@ -200,7 +214,9 @@ export class StoredCell implements Cell {
     } else if (error) {
       this.#mode = 'offline';
       this.#failure = { error, reported: false };
-      this.#rebuild(decodePacing(this.#settled.text, this.time(now)).state, now);
+      const { state } = decodePacing(this.#settled.text, this.time(now));
+      state.sharers = 1 + state.workers.filter(({ id }) => id !== this.#me).length;
+      this.#rebuild(state, now);
       [this.#unsettled, this.#behind] = [[], []];
     } else {
       const { state, text, spares } = this.#draft!;
@@ -233,11 +249,11 @@ export class StoredCell implements Cell {
   }
 
   /** Whether the store still allows a spare. If not, the lease goes back. */
-  async #look(spare: Ticket): Promise<Confirmation> {
-    const look = { spare, allowed: false };
-    await this.#looks.submit(look, this.#sharing.timeoutMs());
-    if (!look.allowed) this.#handBack(spare);
-    return { agrees: look.allowed };
+  async #check(spare: Ticket): Promise<Confirmation> {
+    const check = { spare, allowed: false };
+    await this.#checks.submit(check, this.#sharing.timeoutMs());
+    if (!check.allowed) this.#handBack(spare);
+    return { agrees: check.allowed };
   }
 
   /** Returns the spares that may no longer be used, and says whether there were any. */
@@ -263,7 +279,7 @@ export class StoredCell implements Cell {
     this.#keepAlive();
     if (now - this.#syncedAt < HEARTBEAT_MS) return;
     this.#syncedAt = Infinity;
-    void this.#batcher.submit(() => {}, this.#sharing.timeoutMs());
+    void this.#batcher.submit(look, this.#sharing.timeoutMs());
   }
 
   /** Keeps us among the living while we hold or want anything. */

@@ -30,7 +30,9 @@ if op == 'read' then
   if turn == id then redis.call('HDEL', KEYS[1], 'turn', 'turnEnds') end
   return { 'read', counts or '', now, text or '' }
 end
-if turn and turn ~= id and now < tonumber(turnEnds) and turnEnds - now <= TURN_MS then return { 'busy' } end
+if turn and turn ~= id and now < tonumber(turnEnds) and turnEnds - now <= TURN_MS then
+  return { 'busy', counts or '', now, text or '' }
+end
 
 local written
 if op == 'swap' and (text or '') == ARGV[3] and (counts or '') == ARGV[4] then

@@ -28,6 +28,7 @@ const recordOf = ({ text, counts }: Seen): StoreRecord | undefined =>
 
 const SHA = createHash('sha1').update(SCRIPT).digest('hex');
 const MAX_SEEN = 1000;
+const BUSY_TRIES = 4;
 /** Taken now, so that a test's fake timers cannot stall the store. */
 const nextTick = process.nextTick.bind(process);
 
@@ -71,19 +72,20 @@ export class RedisStore implements Store {
     this.#seen.delete(key);
     let status: Status | undefined;
 
-    for (;;) {
+    for (let tries = 0; ;) {
       const record = seen && recordOf(seen);
       let write = seen && change(record, this.#now());
       // Writing nothing is right only on a record just read. A read also gives back a turn that we hold.
-      if (!write && status === 'read') break;
+      if (!write && (status === 'read' || status === 'busy')) break;
 
       // With the turn in hand a swap is sure to succeed.
       const adds = write?.ceilings && record && status !== 'turn';
       const args = !write ? ['read', id] : adds ? addition(id, record, write) : swap(id, seen!, write);
       let reply = await this.#run(key, args);
-      for (let tries = 0; reply[0] === 'busy'; tries++) {
+      // Now and then the change is decided anew, since it may no longer need a turn.
+      while (reply[0] === 'busy' && ++tries % BUSY_TRIES) {
         // Asking again at once would take the processor from the worker whose turn it is.
-        if (tries > 2) await setTimeout(Math.min(tries - 2, 10) * Math.random());
+        if (tries > 3) await setTimeout(Math.min(tries - 3, 10) * Math.random());
         reply = await this.#run(key, adds ? args : ['claim', id]);
       }
 

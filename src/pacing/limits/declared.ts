@@ -21,7 +21,7 @@ export const declared: Limit = {
       const { max, perMs } = limit;
       const log = logFor(state, limit, rules, now);
       const cost = amountOf(call, log.unit) ?? 0;
-      const countedAt = blockedBy(log, max, cost);
+      const countedAt = blockedBy(log, max, Math.min(max, cost * (state.sharers ?? 1)));
       if (!cost || (cost <= max && countedAt === -Infinity)) continue;
 
       const known = { policyName: 'declared', quota: max, quotaUnit: log.unit, windowSeconds: perMs / 1000 };
@@ -43,24 +43,30 @@ export const declared: Limit = {
       if (entries.some((entry) => entry.perMs === perMs && entry.unit === unit)) continue;
       const marginMs = besideOnKey < warmConnections(state, now) ? margin(perMs) : COLD_MARGIN_MS;
       const calls = unit === REQUESTS ? limit.max : Infinity;
-      const at = grained(now + (call.slackMs ?? 0) + marginMs, perMs, calls);
-      enter(log, at, amountOf(call, unit) ?? 0);
-      entries.push({ perMs, unit, at, calls });
+      // Without the store, a call counts once for each worker. If that is more than a window holds, it lasts for longer.
+      const weight = state.sharers ?? 1;
+      const cost = weight * (amountOf(call, unit) ?? 0);
+      const extraMs = weight > 1 ? perMs * Math.max(0, cost / limit.max - 1) : 0;
+      const at = grained(now + (call.slackMs ?? 0) + marginMs + extraMs, perMs, calls);
+      enter(log, at, cost);
+      entries.push({ perMs, unit, at, calls, weight, extraMs });
     }
   },
 
-  settle(state, { call, entries }, outcome, _, now) {
+  settle(state, { call, entries, sentAt }, outcome, _, now) {
     if (outcome && entries.length && state.flights.total >= warmConnections(state, now))
       state.warm = { count: state.flights.total, at: now };
-    for (const { perMs, unit, at, calls } of entries) {
+    for (const { perMs, unit, at, calls, weight, extraMs } of entries) {
       const log = state.logs.find((log) => log.perMs === perMs && log.unit === unit);
       if (!log) continue;
       const reserved = amountOf(call, unit) ?? 0;
-      withdraw(log, at, reserved);
-      // A call that has ended has surely been counted by now.
+      withdraw(log, at, weight * reserved);
+      if (!outcome) continue;
       const cost =
-        outcome?.amounts && Object.hasOwn(outcome.amounts, unit) ? outcome.amounts[unit]! : reserved;
-      if (outcome) enter(log, Math.min(at, grained(now, perMs, calls)), cost);
+        outcome.amounts && Object.hasOwn(outcome.amounts, unit) ? outcome.amounts[unit]! : reserved;
+      // It may have left late, waiting for a store. But it has ended, and so has surely been counted by now.
+      const lateMs = Math.max(0, now - (outcome.tookMs ?? Infinity) - sentAt - (call.slackMs ?? 0));
+      enter(log, grained(Math.min(at + Math.floor(lateMs), now + extraMs), perMs, calls), weight * cost);
     }
   },
 

@@ -46,9 +46,10 @@ export const slots: Limit = {
 };
 
 function capsOn(state: KeyState, call: CallView, rules: Rules, now: number): Cap[] {
-  const { flights } = state;
+  const { flights, sharers = 1 } = state;
   const caps: Cap[] = [];
-  for (const { unit, max } of rules.limits) if (unit === CONCURRENT) caps.push({ max, used: flights.total });
+  for (const { unit, max } of rules.limits)
+    if (unit === CONCURRENT) caps.push({ max: Math.max(1, max / sharers), used: flights.total });
   if (!rules.paced) return caps;
 
   const hungMs = Math.max(HUNG_MS, 10 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0));
