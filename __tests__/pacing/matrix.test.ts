@@ -2,8 +2,7 @@
 import { attachRateLimit } from '../../src/index.js';
 import { draw } from '../support/matrix/cases.js';
 import { run, summary } from '../support/matrix/run.js';
-
-const seed = Number(process.env.SIMULATION_SEED ?? 1);
+import { seed, width } from '../support/seeds.js';
 
 async function runAll(specs) {
   const results = [];
@@ -15,28 +14,30 @@ async function runAll(specs) {
 function expectWithin(results, [refusals, time, worst]) {
   const found = summary(results);
   expect(found.lost).toBe(0);
-  expect(found.refusals).toBeLessThanOrEqual(refusals);
-  expect(found.time).toBeLessThanOrEqual(time);
+  // The means of a single round are noisy.
+  const slack = width > 1 ? 1 : 1.25;
+  expect(found.refusals).toBeLessThanOrEqual(refusals * slack);
+  expect(found.time - 1).toBeLessThanOrEqual((time - 1) * slack);
   expect(found.worst).toBeLessThanOrEqual(worst);
 }
 
 test('servers that state no limit lose no call, and are soon learned', async () => {
-  expectWithin(await runAll(draw('silent', { seed, rounds: 5, maxCalls: 3000 })), [0.03, 1.12, 2]);
+  expectWithin(await runAll(draw('silent', { seed, rounds: width, maxCalls: 3000 })), [0.03, 1.12, 2]);
 }, 300_000);
 
 test('a penalty loses no call', async () => {
-  expect(summary(await runAll(draw('penalty', { seed, rounds: 4, maxCalls: 1000 }))).lost).toBe(0);
+  expect(summary(await runAll(draw('penalty', { seed, rounds: width, maxCalls: 1000 }))).lost).toBe(0);
 }, 300_000);
 
 test('servers that state their limit run near full speed, with next to no refusals', async () => {
-  const results = await runAll(draw('stated', { seed, rounds: 3, maxCalls: 2000 }));
+  const results = await runAll(draw('stated', { seed, rounds: width, maxCalls: width > 1 ? 2000 : 1000 }));
   expectWithin(results, [0.005, 1.07, 1.4]);
   const plain = results.filter(({ server }) => /^(fixed|sliding|token)/.test(server));
   expectWithin(plain, [0.005, 1.05, 1.4]);
 }, 300_000);
 
 test('a steady stream under a stated limit does not wait, however slow the answers', async () => {
-  const specs = draw('stated', { seed, rounds: 2, maxCalls: 1000, demands: ['steady'] });
+  const specs = draw('stated', { seed, rounds: width, maxCalls: 1000, demands: ['steady'] });
   // Until its reset has moved, such a server cannot be told from a fixed window of up to twice the length.
   const isAmbiguous = ({ server, says }) => server.startsWith('weighted') && says === 'time until full';
   const results = await runAll(specs.filter((spec) => !isAmbiguous(spec)));

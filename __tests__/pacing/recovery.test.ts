@@ -4,6 +4,7 @@ import { ietf, skewed } from '../../examples/servers/apis.js';
 import { slidingWindow } from '../../examples/servers/limiters.js';
 import { onFakeTime, sleep } from '../support/clock.js';
 import { network, ok, refuse } from '../support/network.js';
+import { expectAlways } from '../support/seeds.js';
 
 const [MAX, WINDOW_MS, MAX_PAUSE_MS] = [20, 2000, 300_000];
 const SERVERS = [
@@ -94,10 +95,7 @@ test('full speed comes back within a minute, or within maxPauseMs if the server 
       { seed },
     ),
   );
-  await fc.assert(property, {
-    seed: Number(process.env.SIMULATION_SEED ?? 1),
-    numRuns: Number(process.env.SIMULATION_RUNS ?? 60),
-    endOnFailure: true,
+  await expectAlways(property, 6, {
     // Dated resets, after answers with no headers and after a reset an hour away.
     examples: [
       [2147483640, 2, [{ misdeed: { kind: 'bare' }, ms: 17_175, share: 1 }]],

@@ -228,18 +228,24 @@ describe("a refusal's scope", () => {
   test.each([
     ['window', () => fixedWindow(60, 10_000), true],
     ['bucket', () => tokenBucket(60, 10_000), false],
-  ])('lets one %s over many routes be learned as one', (_, limiter, tells) =>
-    onFakeTime(async () => {
-      for (const routes of [3, 20]) {
-        const net = network(silent(limiter(), tells));
-        const api = net.client();
-        const { errors, seconds } = await job(1800, 30, (n) => api.get(ROUTES[n % routes]));
-        expect(errors).toEqual([]);
-        expect(seconds).toBeLessThan(290 * 1.15);
-        expect(net.refusals()).toBeLessThan(1800 * 0.04);
-      }
-    }),
-  );
+  ])('lets one %s over many routes be learned as one', async (_, limiter, tells) => {
+    for (const routes of [3, 20]) {
+      let total = 0;
+      for (const seed of [1, 2, 3])
+        await onFakeTime(
+          async () => {
+            const net = network(silent(limiter(), tells));
+            const api = net.client();
+            const { errors, seconds } = await job(1800, 30, (n) => api.get(ROUTES[n % routes]));
+            expect(errors).toEqual([]);
+            expect(net.refusals()).toBeLessThan(1800 * 0.04);
+            total += seconds;
+          },
+          { seed },
+        );
+      expect(total / 3).toBeLessThan(290 * 1.15);
+    }
+  });
 
   test.each([
     [

@@ -5,6 +5,7 @@ import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
 import { MemoryStore } from '../../src/index.js';
 import { onFakeTime, sleep } from '../support/clock.js';
 import { network } from '../support/network.js';
+import { expectAlways } from '../support/seeds.js';
 
 const SERVERS = {
   'fixed window': ietf,
@@ -86,11 +87,7 @@ test.each(Object.keys(SERVERS))(
           { seed: Math.abs(seed) },
         ),
     );
-    await fc.assert(property, {
-      seed: Number(process.env.SIMULATION_SEED ?? 1),
-      numRuns: Number(process.env.SIMULATION_RUNS ?? 30),
-      endOnFailure: true,
-    });
+    await expectAlways(property, 10);
   },
   600_000,
 );

@@ -5,6 +5,7 @@ import { createBudget } from '../../src/pacing/budget/budget.js';
 import { freeAt, windowLevel } from '../../src/pacing/budget/window.js';
 import { enter } from '../../src/pacing/log.js';
 import { COUNTING } from '../support/matrix/servers.js';
+import { expectAlways } from '../support/seeds.js';
 
 const jobs = fc.record({
   size: fc.integer({ min: 1, max: 30 }),
@@ -26,7 +27,7 @@ function sendTimes({ size, windowMs, start, idles }, steps, check?) {
   });
 }
 
-const holds = (check) => fc.assert(fc.property(jobs, check), { seed: 1, numRuns: 60 });
+const holds = (check) => expectAlways(fc.property(jobs, check), 12);
 
 const kinds = Object.keys(COUNTING);
 test.each([

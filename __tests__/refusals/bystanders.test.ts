@@ -2,8 +2,8 @@
 import { attachRateLimit } from '../../src/index.js';
 import { draw } from '../support/bystanders/cases.js';
 import { run, untroubled } from '../support/bystanders/run.js';
+import { seed } from '../support/seeds.js';
 
-const seed = Number(process.env.SIMULATION_SEED ?? 1);
 const cases = (part) => draw(part, { seed }).filter(({ traffic }) => traffic.calls < 10_000);
 const ours = (spec) => run(spec, attachRateLimit);
 
@@ -12,16 +12,12 @@ test.each(cases('healthy'))('$name: no call waits', async (spec) => {
 });
 
 test.each(cases('refused streams'))('$name: the others hardly wait', async (spec) => {
-  const { lost, medianMs, p99Ms } = await ours(spec);
+  const { lost, medianMs, p99Ms, badSends } = await ours(spec);
   expect(lost).toBe(0);
   expect(medianMs).toBeLessThan(100);
   expect(p99Ms).toBeLessThan(4000);
+  if (/a second; 10% refused for good/.test(spec.name)) expect(badSends).toBeLessThanOrEqual(4);
 });
-
-test.each(cases('refused streams').filter(({ name }) => /a second; 10% refused for good/.test(name)))(
-  '$name: a bad call is sent four times at most',
-  async (spec) => expect((await ours(spec)).badSends).toBeLessThanOrEqual(4),
-);
 
 test.each(cases('refused jobs'))('$name: it takes at most a minute more', async (spec) => {
   const { lost, seconds, badSends } = await ours(spec);

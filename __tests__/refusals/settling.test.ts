@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { fixedWindow, tokenBucket } from '../../examples/servers/limiters.js';
 import { onFakeTime, sleep } from '../support/clock.js';
 import { job, network, ok, refuse } from '../support/network.js';
+import { expectAlways } from '../support/seeds.js';
 
 const idOf = ({ path }) => Number(path.split('/')[2]);
 
@@ -70,10 +71,5 @@ test('full speed is back within five times as long as refusals lasted, or a minu
       { seed },
     ),
   );
-  const { SIMULATION_SEED = 1, SIMULATION_RUNS = 25 } = process.env;
-  await fc.assert(property, {
-    seed: Number(SIMULATION_SEED),
-    numRuns: Number(SIMULATION_RUNS),
-    endOnFailure: true,
-  });
+  await expectAlways(property, 6);
 }, 600_000);

@@ -1,11 +1,14 @@
+import axios from 'axios';
 import { Cluster, Redis } from 'ioredis';
 import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { createClient, createCluster, RESP_TYPES } from 'redis';
 import { freePort, startRedis } from '../../examples/servers/redis.js';
 import { drive } from '../../examples/servers/drive.js';
+import { attachRateLimit } from '../../src/index.js';
 import { storeContract } from '../../src/stores/contract.js';
 import { RedisStore } from '../../src/stores/redis.js';
+import { contend } from '../support/contention.js';
 import { expectFixture } from '../support/fixtures.js';
 import { harness, ietf } from '../support/harness.js';
 import { describeRedis, relay } from '../support/redis.js';
@@ -117,11 +120,12 @@ describeRedis('what is in Redis', () => {
     ['a negative count', (key) => client.hset(key, 'counts', '[-9]')],
     ['a newer format', (key) => client.hset(key, 'text', '{"version":2}')],
   ])('a record with %s fails the call, and is never reset', async (_, damage) => {
-    const { limiter } = limiterOn(client);
+    const brief = { storeTimeoutMs: 300 };
+    const { limiter } = limiterOn(client, brief);
     for (const quotaKey of ['q', 'custom']) {
       await limiter.consumeQuota(quotaKey);
       await damage(`axios-quota:quota:${quotaKey}`);
-      for (const each of [limiter, limiter, limiterOn(client).limiter])
+      for (const each of [limiter, limiter, limiterOn(client, brief).limiter])
         await expect(each.consumeQuota(quotaKey)).rejects.toMatchObject({ code: 'ERR_QUOTA_STORE' });
     }
   });
@@ -160,6 +164,18 @@ describeRedis('what is in Redis', () => {
     ))
       await client.hset(key, fields);
     await expectFixture(new RedisStore(client));
+  });
+});
+
+describeRedis('32 limiters that contend, 20 ms from Redis', () => {
+  test('keep to a declared rate and cap, and do not take the store for dead', async () => {
+    const client = CLIENTS.ioredis((await started()).url);
+    const spec = { limiters: 32, roundTripMs: 20, max: 20, cap: 5, seconds: 5 };
+    const found = await contend(spec, client, { attachRateLimit, axios, RedisStore });
+    expect(found.errors).toEqual([]);
+    expect(found.mostInSecond).toBeLessThanOrEqual(20);
+    expect(found.mostAtOnce).toBeLessThanOrEqual(5);
+    expect(found.served).toBeGreaterThan(1);
   });
 });
 

@@ -225,7 +225,7 @@ describe('declared limits on one store', () => {
   test('of concurrent requests hold across workers, and for each key with perKey', async () => {
     const workers = fleet(3, { limits: [{ max: 4, unit: 'concurrent-requests', perKey: true }] });
     for (const { burst } of workers) for (const url of ['/a', 'https://other.test']) await burst(5, url);
-    await tick(600_000);
+    await tick(20_000);
     expect(sentBy(workers).reduce((a, b) => a + b)).toBe(8);
   });
 });

@@ -149,10 +149,10 @@ export class Queue {
     this.#dismiss(call, true).resolve();
   }
 
-  /** A side lane lets its calls out one at a time, or they would all have to come back if the hold does. */
+  /** The server's wait ends for a whole side lane. Other holds may come back, so they let out one call at a time. */
   #move(call: Call, from: Lane, own: Hold | undefined, now: number): true {
     this.#enter(call, this.#dismiss(call), own, now);
-    if (own || !from.isSide || !from.calls.size) return true;
+    if (own || !from.isSide || !from.calls.size || from.held?.hold.stated) return true;
     from.hold(undefined, now);
     this.#sleep(from, { hold: pending(), gate: `after ${call.order}` }, now);
     return true;

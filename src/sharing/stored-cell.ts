@@ -32,7 +32,8 @@ const FRESH_MS = 5;
 
 /** It returns `false` if it has changed nothing that the other workers need to see. */
 type Step = (state: SharedState, now: number) => unknown;
-const look: Step = () => false;
+/** Each is a new one, since steps are told apart by identity. */
+const look = (): Step => () => false;
 
 export interface Sharing {
   store: Store;
@@ -54,7 +55,7 @@ export class StoredCell implements Cell {
   readonly #checks: Batcher<{ spare: Ticket; allowed?: boolean }>;
   readonly #lease = new Lease();
   readonly #foreignHints = new ForeignHints();
-  readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(look)));
+  readonly #alarm = new Alarm(() => void (this.#handBack() || this.#play(look())));
   /** The state without the steps that the store has yet to answer, our flights in it, and those steps. */
   #settled: { text: string; flights: Flight[] };
   #unsettled: Step[] = [];
@@ -279,7 +280,7 @@ export class StoredCell implements Cell {
     this.#keepAlive();
     if (now - this.#syncedAt < HEARTBEAT_MS) return;
     this.#syncedAt = Infinity;
-    void this.#batcher.submit(look, this.#sharing.timeoutMs());
+    void this.#batcher.submit(look(), this.#sharing.timeoutMs());
   }
 
   /** Keeps us among the living while we hold or want anything. */
