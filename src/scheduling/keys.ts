@@ -16,6 +16,17 @@ const MAX_IDLE_MS = 600_000;
 
 let keysMade = 0;
 
+/** How many calls have been made on a key with no turn of the event loop's timers between them. */
+class Burst {
+  #size = 0;
+
+  /** Its timer holds this alone, and so keeps no key alive. */
+  add(): number {
+    if (!this.#size) setTimeout(() => (this.#size = 0));
+    return ++this.#size;
+  }
+}
+
 /** What the limiter has for one state key. */
 export class Key {
   /** Stands for it in the names of gates. */
@@ -27,8 +38,7 @@ export class Key {
   /** How its vendor tells models or channels apart. The first stands, since a gateway may answer as several vendors. */
   partitionOf?: Vendor['partition'];
   lastRefusal?: { error: Error; at: number };
-  /** How many calls have been made with no turn of the event loop's timers between them. */
-  #burst = 0;
+  readonly #burst = new Burst();
 
   constructor(
     readonly name: string,
@@ -38,8 +48,7 @@ export class Key {
   /** Counts a call that is being made, and says whether it makes a burst into a backlog. */
   countArrival(): boolean {
     this.usedAt = performance.now();
-    if (!this.#burst++) setTimeout(() => (this.#burst = 0));
-    return this.#burst > SMALL_BURST;
+    return this.#burst.add() > SMALL_BURST;
   }
 
   /** Whether this makes the key's routes narrower. */
