@@ -56,6 +56,11 @@ export class Lease {
     return ++this.#seen.used <= MAX_UNSEEN && now - this.#seen.at < MAX_UNSEEN_MS;
   }
 
+  /** Time spent on the store does not count against the demand, or a worker that it slows would never lease. */
+  excuse(storeMs: number, now: number): void {
+    if (this.#demand) this.#demand.at = Math.min(now, this.#demand.at + storeMs);
+  }
+
   /** Notes that the store has been heard from, and has granted these. */
   renew(spares: Ticket[], now: number): void {
     this.#spares.push(...spares);

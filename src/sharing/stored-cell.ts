@@ -65,6 +65,8 @@ export class StoredCell implements Cell {
   #draft?: { state: SharedState; text: string; spares: Ticket[] };
   #offset = Date.now() - performance.now();
   #syncedAt = -Infinity;
+  /** When the update that is under way was last worked on. */
+  #changedAt?: number;
   #mode: 'online' | 'offline' | 'rejoining' = 'online';
   #failure?: { error: StoreError; reported: boolean };
   #waiting = false;
@@ -186,6 +188,7 @@ export class StoredCell implements Cell {
     );
     if (this.#mode === 'offline') return undefined;
     this.#offset = now - performance.now();
+    this.#excuseStore();
 
     if (this.#mode === 'rejoining') rejoin(state, decodePacing(this.#settled.text, storeNow).state);
     // We are the authority on our own flights, which makes a lost or repeated write harmless.
@@ -222,12 +225,20 @@ export class StoredCell implements Cell {
     } else {
       const { state, text, spares } = this.#draft!;
       this.#mode = 'online';
+      this.#excuseStore();
       this.#settled = this.#snapshot(state, text);
       this.#lease.renew(spares, this.time(now));
       this.#unsettled.splice(0, this.#unsettled.indexOf(steps.at(-1)!) + 1);
       this.#rebuild(state, now);
     }
+    this.#changedAt = undefined;
     this.#keepAlive();
+  }
+
+  #excuseStore(): void {
+    const now = performance.now();
+    this.#lease.excuse(now - (this.#changedAt ?? now), this.time(now));
+    this.#changedAt = now;
   }
 
   #snapshot(state: SharedState, text = encodePacing(state, this.time(performance.now()))) {
