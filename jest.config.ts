@@ -27,14 +27,17 @@ const config: Config = {
           moduleResolution: 'bundler',
           allowJs: true,
           rootDir: '.',
-          target: 'ES2022',
+          target: 'ES2025',
           isolatedModules: true,
         },
       },
     ],
   },
   // These ship as ES modules only.
-  transformIgnorePatterns: ['/node_modules/(?!p-timeout|quick-lru|tinyqueue)', '/dist/'],
+  transformIgnorePatterns: [
+    '/node_modules/(?!@noble|fast-check|pure-rand|p-timeout|quick-lru|tinyqueue)',
+    '/dist/',
+  ],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
 };
 

@@ -1,5 +1,4 @@
 // The slow matrix. It packs the package, installs it outside the checkout, and uses it as others will.
-// Its arguments are further Node binaries to run it with.
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -43,9 +42,7 @@ try {
 
   for (const version of ['1.6.8', 'latest']) {
     npm(app, 'install', '--no-save', '--ignore-scripts', tarball, `axios@${version}`);
-    for (const node of [process.execPath, ...process.argv.slice(2)]) {
-      run(app, node, '--test', '--test-reporter=spec', ...tests);
-    }
+    run(app, process.execPath, '--test', '--test-reporter=spec', ...tests);
     useFrom(app);
     run(join(app, 'consumer'), process.execPath, join(app, 'node_modules/.bin/jest'));
   }

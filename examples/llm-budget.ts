@@ -2,7 +2,7 @@
 // The account runs out of credit halfway, and the rest of the batch fails at once instead of waiting.
 import { createRateLimiter } from 'axios-quota';
 import { SqliteStore } from 'axios-quota/sqlite';
-import Database from 'libsql'; // or better-sqlite3, or DatabaseSync from node:sqlite
+import { DatabaseSync } from 'node:sqlite'; // or better-sqlite3, or libsql
 import assert from 'node:assert/strict';
 import OpenAI from 'openai';
 import { serveChat } from './servers/chat.js';
@@ -13,7 +13,7 @@ const DOLLARS_A_TOKEN = 0.00001;
 const ESTIMATE = 0.002;
 
 const server = await serveChat({ creditTokens: 7000 });
-const db = new Database(process.argv[2] ?? ':memory:'); // give it a file to keep the count between runs
+const db = new DatabaseSync(process.argv[2] ?? ':memory:'); // give it a file to keep the count between runs
 
 const limiter = createRateLimiter({
   store: new SqliteStore(db),

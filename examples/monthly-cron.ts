@@ -2,7 +2,7 @@
 import axios from 'axios';
 import { attachRateLimit, QuotaExceededError } from 'axios-quota';
 import { SqliteStore } from 'axios-quota/sqlite';
-import Database from 'libsql'; // or better-sqlite3, or DatabaseSync from node:sqlite
+import { DatabaseSync } from 'node:sqlite'; // or better-sqlite3, or libsql
 import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -11,7 +11,7 @@ import { runAgain } from './servers/processes.js';
 import { listen } from './servers/serve.js';
 
 async function job(baseURL: string, file: string) {
-  const db = new Database(file);
+  const db = new DatabaseSync(file);
   const api = axios.create({ baseURL, quotaKey: 'geocoding' });
   const limiter = attachRateLimit(api, {
     store: new SqliteStore(db),

@@ -5,8 +5,13 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { buildSync } from 'esbuild';
 
-/** Dependencies that `require` cannot load, with their licence files. */
-const INLINED = { 'p-timeout': 'license', 'quick-lru': 'license', tinyqueue: 'LICENSE' };
+/** Dependencies that are ES modules only, which a consumer's Jest cannot `require`, with their licence files. */
+const INLINED = {
+  '@noble/hashes': 'LICENSE',
+  'p-timeout': 'license',
+  'quick-lru': 'license',
+  tinyqueue: 'LICENSE',
+};
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
@@ -21,7 +26,7 @@ buildSync({
   bundle: true,
   format: 'cjs',
   platform: 'node',
-  target: 'node20',
+  target: 'node26',
   external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !(name in INLINED)),
 });
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');

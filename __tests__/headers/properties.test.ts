@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { parseRateLimitHeaders } from '../../src/index.js';
 
 const words = fc.constantFrom(

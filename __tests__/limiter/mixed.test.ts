@@ -1,5 +1,5 @@
 // Any mix of the features at once: every call settles, none is sent late, the counts are true and the limits hold.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { fixedWindow } from '../../examples/servers/limiters.js';
 import { MemoryStore } from '../../src/index.js';
 import { onFakeTime, sleep } from '../support/clock.js';

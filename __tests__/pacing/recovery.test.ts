@@ -1,5 +1,5 @@
 // Whatever a server has said or done, full speed comes back once it is truthful.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { ietf, skewed } from '../../examples/servers/apis.js';
 import { slidingWindow } from '../../examples/servers/limiters.js';
 import { onFakeTime, sleep } from '../support/clock.js';

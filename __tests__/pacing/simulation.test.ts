@@ -1,5 +1,5 @@
 // Seeded schedules on fake time, against servers that count in each of the usual ways.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { ietf, openai, skewed } from '../../examples/servers/apis.js';
 import { fixedWindow, slidingWindow } from '../../examples/servers/limiters.js';
 import { MemoryStore } from '../../src/index.js';

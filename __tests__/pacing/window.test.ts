@@ -1,5 +1,5 @@
 // What a window promises, against each way in which a server may count.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { limitInfo } from '../../src/model/info.js';
 import { createBudget } from '../../src/pacing/budget/budget.js';
 import { freeAt, windowLevel } from '../../src/pacing/budget/window.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { execFileSync } from 'node:child_process';
 
 const LA = { timeZone: 'America/Los_Angeles' };
@@ -104,14 +104,16 @@ test("each period's edge is the same under any host time zone", () => {
   const from = fc
     .tuple(fc.integer({ min: 2026, max: 2030 }), fc.constantFrom(2, 3, 8, 9, 10), fc.nat(30), fc.nat(23))
     .map((parts) => new Date(Date.UTC(...parts)));
-  const cases = fc.sample(
-    fc.tuple(
-      fc.constantFrom('daily', 'daily', 'weekly', 'monthly'),
-      calendar,
-      from,
-      fc.constant(Array(14).fill(0)),
+  const cases = Array.from(
+    fc.sample(
+      fc.tuple(
+        fc.constantFrom('daily', 'daily', 'weekly', 'monthly'),
+        calendar,
+        from,
+        fc.constant(Array(14).fill(0)),
+      ),
+      { seed: 1, numRuns: 400 },
     ),
-    { seed: 1, numRuns: 400 },
   );
   const [first, ...others] = [...HOSTS, 'America/Santiago'].map((TZ) => resetsOn(TZ, cases));
   for (const resets of others) expect(resets).toEqual(first);

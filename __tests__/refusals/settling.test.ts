@@ -1,5 +1,5 @@
 // Whatever the refusals, every call settles, and full speed comes back soon after they stop.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { fixedWindow, tokenBucket } from '../../examples/servers/limiters.js';
 import { onFakeTime, sleep } from '../support/clock.js';
 import { job, network, ok, refuse } from '../support/network.js';

@@ -1,5 +1,5 @@
 // How widely the seeded tests draw. `npm test` is narrow, and .ci/run widens it.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 export const seed = Number(process.env.SIMULATION_SEED ?? 1);
 /** Multiplies the rounds of a matrix and the runs of a property. */

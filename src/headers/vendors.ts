@@ -33,7 +33,7 @@ export interface Vendor {
   /** The bucket that counts points, of which a call may take any number. */
   pointsBucket?: string;
   /** Names what, in a request, has budgets of its own. */
-  partition?(path: string, body: unknown): string | undefined;
+  partition?: (path: string, body: unknown) => string | undefined;
   /** Reads a 403 or 429. Refusals often lack the usual headers, so every row is asked. */
   refusal?(body: Body | undefined, headers: Record<string, unknown>): Verdict | undefined;
 }

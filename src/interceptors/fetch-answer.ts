@@ -9,9 +9,6 @@ export type FetchAnswer = Answer & { raw: Response };
 const CLOSED = Symbol.for('nodejs.webstream.isClosedPromise');
 type Body = ReadableStream & { [CLOSED]?: { promise: Promise<void> } };
 
-/** Some releases of Node cancel a response's body when a clone of it is collected. */
-const clones = new WeakMap<Response, Response[]>();
-
 export const isJson = (headers: Headers) => /[/+]json *(;|$)/i.test(headers.get('content-type') ?? '');
 
 export function plainHeaders(headers: Headers): AxiosHeaders {
@@ -24,7 +21,7 @@ export function answerOf(config: InternalAxiosRequestConfig, raw: Response): Fet
   const { status, statusText, headers, body } = raw;
   const response: AxiosResponse = { status, statusText, headers: plainHeaders(headers), data: body, config };
   const isStream = typeof body?.getReader === 'function';
-  const peek = (maxBytes: number, maxMs: number) => readBody(cloneBody(raw, config), maxBytes, maxMs);
+  const peek = (maxBytes: number, maxMs: number) => readBody(raw.clone().body!, maxBytes, maxMs);
   let buffering: ReturnType<typeof peek> | undefined;
   const discard = () => {
     buffering?.stop();
@@ -59,15 +56,4 @@ export function answerOf(config: InternalAxiosRequestConfig, raw: Response): Fet
 
   const mayBeOfRedirect = () => raw.redirected;
   return { raw, response, finalUrl: raw.url, parse, mayBeOfRedirect, stream: isStream ? stream : undefined };
-}
-
-function cloneBody(raw: Response, { signal }: InternalAxiosRequestConfig) {
-  const clone = raw.clone();
-  clones.set(raw, [...(clones.get(raw) ?? []), clone]);
-  // On an abort, Node 20 cancels a cloned body, which then looks complete. Left alone it fails, as it should.
-  const body = raw.body!;
-  const cancel = body.cancel.bind(body);
-  const value = (reason?: unknown) => (signal?.aborted ? Promise.resolve() : cancel(reason));
-  if (signal) Object.defineProperty(body, 'cancel', { value, configurable: true, writable: true });
-  return clone.body!;
 }
