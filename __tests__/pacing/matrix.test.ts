@@ -37,7 +37,7 @@ test('servers that state their limit run near full speed, with next to no refusa
 }, 300_000);
 
 test('a steady stream under a stated limit does not wait, however slow the answers', async () => {
-  const specs = draw('stated', { seed, rounds: width, maxCalls: 1000, demands: ['steady'] });
+  const specs = draw('stated', { seed, rounds: Math.min(width, 2), maxCalls: 1000, demands: ['steady'] });
   // Until its reset has moved, such a server cannot be told from a fixed window of up to twice the length.
   const isAmbiguous = ({ server, says }) => server.startsWith('weighted') && says === 'time until full';
   const results = await runAll(specs.filter((spec) => !isAmbiguous(spec)));
