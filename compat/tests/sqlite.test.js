@@ -17,7 +17,7 @@ for (const [driver, Database] of Object.entries({
   'node:sqlite': DatabaseSync,
   'better-sqlite3': BetterSqlite,
 })) {
-  const open = (name) => new Database(join(dir, `${Database.name}-${name}`));
+  const open = (name) => new Database(join(dir, `${driver.replace(':', '-')}-${name}`));
 
   for (const { name, run } of storeContract)
     test(`${driver}: ${name}`, () => run(() => new SqliteStore(open('contract'))));
