@@ -118,7 +118,9 @@ export class StoredCell implements Cell {
     const played = this.#play((state, now) => {
       admitted = forced || !this.#holdOf(state, call, rules, now);
       if (!admitted) return false;
-      Object.assign(ticket, reserve(state, this.#me, call, rules, now));
+      // The call may yet have to wait for another record, behind a write of each other worker.
+      const slackMs = (state.workers.length - 1) * this.#batcher.roundTripMs;
+      Object.assign(ticket, reserve(state, this.#me, slackMs > 0 ? { ...call, slackMs } : call, rules, now));
       countTurn(state, this.#me, now);
       return true;
     });
