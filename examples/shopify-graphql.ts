@@ -1,4 +1,4 @@
-// Shopify's GraphQL API states its budget in the body, and refuses with a 200.
+// Shopify's GraphQL API states its budget in the body, and refuses with a 200. Neither needs an option.
 import axios from 'axios';
 import { attachRateLimit } from 'axios-quota';
 import assert from 'node:assert/strict';
@@ -8,16 +8,7 @@ import { serve } from './servers/serve.js';
 const server = await serve(shopifyGraphql(1000, 1000));
 
 const api = axios.create({ baseURL: server.url });
-attachRateLimit(api, {
-  parseHeaders(_, { data }) {
-    const bucket = data?.extensions?.cost?.throttleStatus;
-    if (!bucket) return undefined;
-    const { maximumAvailable: quota, currentlyAvailable: remaining, restoreRate: refillPerSecond } = bucket;
-    return { limits: [{ quotaUnit: 'points', quota, remaining, refillPerSecond }] };
-  },
-  // A throttled query has not been run, so it is safe to send again.
-  isRateLimited: ({ data }) => data?.errors?.[0]?.extensions?.code === 'THROTTLED' && { resend: true },
-});
+attachRateLimit(api);
 
 // What a query costs is learned from the drops. If you know it, say so with `quotaCost: { points }`.
 const query = '{ products(first: 50) { nodes { id title } } }';

@@ -32,7 +32,9 @@ export function network(
       const code = fault(log.push(entry) - 1);
       if (code === 'ECONNREFUSED') throw new AxiosError('connect', code, config);
       await sleep(leg(entry));
-      const headers = { authorization: config.headers.Authorization };
+      const headers = Object.fromEntries(
+        Object.entries(config.headers).map(([name, value]) => [name.toLowerCase(), value]),
+      );
       const answer = api(
         { path: config.url, headers, body: config.data && JSON.parse(config.data) },
         epoch + performance.now(),

@@ -35,7 +35,7 @@ export function readGroup(group: Group, policies: Policy[], serverNow: () => num
     const text = resetText(group, windowSeconds, serverNow);
     // A delay needs no clock, so it is preferred.
     const reset = readReset(group.resetAfter, serverNow) ?? readReset(text, serverNow);
-    let refill = quota && vendor?.refillSeconds && quota / vendor.refillSeconds;
+    let refill = readAmount(group.refill) ?? (quota && vendor?.refillSeconds && quota / vendor.refillSeconds);
     if (quota && reset?.resetSeconds && vendor?.resetIsFull?.test(text))
       refill = (quota - remaining) / reset.resetSeconds;
     const refillPerSecond = readAmount(refill) || undefined;

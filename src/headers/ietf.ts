@@ -57,7 +57,7 @@ function readDictionary(text: string, policies: Policy[], serverNow: () => numbe
 
 function readList(text: string, policies: Policy[], serverNow: () => number): Report[] {
   return (attempt(parseList, text) ?? []).flatMap(([item, parameters]) => {
-    // Draft 12 renames r to a, and t to w.
+    // A proposed revision has a for r, and w for t.
     const remaining = readAmount(parameters.get('r') ?? parameters.get('a'));
     if (remaining === undefined) return [];
     const policyName = textOf(item);

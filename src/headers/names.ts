@@ -7,6 +7,7 @@ const ROLES = {
   remaining: /^(remaining|left)$/,
   reset: /^resets?$/,
   used: /^(used|usage|count)$/,
+  refill: /^refill$/,
   window: /^(window|interval|(renewal)?period)$/,
   bucket: /^(resource|bucket|name)$/,
   quota: /^(limit|max|quota|total)$/,
@@ -46,19 +47,27 @@ export const roleOf = (word: string) =>
  */
 export const classify = memo((header): { kind: Kind; vendor?: Vendor } => {
   const name = header.toLowerCase();
-  const vendor = VENDORS.find(({ names }) => names.test(name));
+  const vendor = VENDORS.find(({ names }) => names?.test(name));
   return vendor?.ignore ? { kind: undefined } : { kind: kindOf(name, vendor), vendor };
 });
 
-type Kind = 'date' | 'age' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined;
+type Kind = 'date' | 'age' | 'server' | 'state' | 'policy' | 'retry' | 'retryMs' | Field | undefined;
+
+/** Parts words that are joined, and gives a token bucket's terms their roles. */
+const inPlainWords = (name: string) =>
+  name
+    .replace(/concurrent(?=[lr])/, '$&-')
+    .replace(/(limit-[a-z]+)(limit|remaining|reset)$/, '$1-$2')
+    .replace(/burst-capacity$/, 'limit')
+    .replace(/(replenish|refill)-rate$/, 'refill');
 
 function kindOf(name: string, vendor: Vendor | undefined): Kind {
-  if (name === 'date' || name === 'age') return name;
+  if (name === 'date' || name === 'age' || name === 'server') return name;
   if (name === 'ratelimit') return 'state';
   if (name === 'ratelimit-policy') return 'policy';
   if (/^(x-(ms-|rate-?limit-)?)?retry-after/.test(name)) return name.endsWith('-ms') ? 'retryMs' : 'retry';
 
-  const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(name.replace(/concurrent(?=[lr])/, '$&-'));
+  const marked = /^(.*?)(?:rate-?limit|limit|quota)(.*)/.exec(inPlainWords(name));
   if (!marked) return undefined;
   const words = `${marked[2]}-${marked[1]}`.split('-');
   const roleWord = words.find(roleOf);
@@ -73,7 +82,7 @@ function kindOf(name: string, vendor: Vendor | undefined): Kind {
     role: role === 'reset' && words.includes('after') ? 'resetAfter' : role,
     group: (name.startsWith('x-') ? 'x-' : '') + label,
     label: label || undefined,
-    unit: unit === 'concurren' ? CONCURRENT : unit,
+    unit: unit === 'concurren' ? CONCURRENT : (unit ?? vendor?.unit),
     windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
     // Before the marker, as in `x-ms-user-quota`, `ms` is Microsoft.
     inMilliseconds: /-(ms|milliseconds)(-|$)/.test(marked[2]!),

@@ -4,13 +4,14 @@ import { limitInfo, UNNAMED, type ParsedRateLimits } from '../model/info.js';
 import type { Report } from '../model/outcome.js';
 import { classify } from './names.js';
 import { readAmount, readDate, readReset } from './values.js';
+import { vendorServing } from './vendors.js';
 
 const MAX_NAME_LENGTH = 128;
 const MAX_VALUE_LENGTH = 2048;
 export const MAX_LIMITS = 16;
 
 /** Some servers send Retry-After with every answer; only these statuses make it a pause. */
-const REFUSALS = [429, 503, 529, 403, 418, 408];
+export const RETRY_STATUSES = [429, 503, 529, 403, 418, 408];
 
 /** Between the values of a field that was sent twice. The comma in a date follows a letter, and is not after `GMT`. */
 const REPEATED = /(?<=\d|GMT) *, */;
@@ -42,13 +43,18 @@ export function parseRateLimitHeaders(
 /** A report, less what only the limiter needs. */
 export const infoOf = (report: Report) => limitInfo(report, report.remaining);
 
-/** As `parseRateLimitHeaders`, with what only the limiter needs. */
-export function readHeaders(
-  headers: object | null | undefined,
-  context?: ParseContext,
-): { limits: Report[]; retryAfterSeconds?: number; vendor?: string } {
+/** What `parseRateLimitHeaders` gives, with what only the limiter needs. */
+export interface HeaderReading {
+  limits: Report[];
+  retryAfterSeconds?: number;
+  vendor?: string;
+  /** The server's time, in epoch milliseconds. */
+  serverNow: () => number;
+}
+
+export function readHeaders(headers: object | null | undefined, context?: ParseContext): HeaderReading {
   const fields = plainHeaders(headers);
-  const standard = { date: '', age: '', state: '', policy: '', retryMs: '' };
+  const standard = { date: '', age: '', server: '', state: '', policy: '', retryMs: '' };
   const retries: string[] = [];
   const groups: Group[] = [];
   let vendor: string | undefined;
@@ -78,18 +84,22 @@ export function readHeaders(
       for (const limit of readGroup(group, policies, serverNow)) merge(limits, limit);
   }
 
+  const server = standard.server ? vendorServing(standard.server) : undefined;
+  for (const limit of limits)
+    if (server?.unit && limit.resetSeconds === undefined) limit.quotaUnit = server.unit;
+
   const status = context?.status ?? 429;
   // A quota of 0 on a call that was served is a way of saying that there is none.
-  if (!REFUSALS.includes(status)) limits = limits.filter(({ quota }) => quota !== 0);
+  if (!RETRY_STATUSES.includes(status)) limits = limits.filter(({ quota }) => quota !== 0);
 
   let retryAfterSeconds: number | undefined;
-  if ((retries.length || standard.retryMs) && REFUSALS.includes(status)) {
+  if ((retries.length || standard.retryMs) && RETRY_STATUSES.includes(status)) {
     const delays = retries.flatMap((value) => readReset(value, serverNow)?.resetSeconds ?? []);
     retryAfterSeconds =
       readReset(`${standard.retryMs}ms`, serverNow)?.resetSeconds ||
       (delays.length ? Math.max(...delays) : undefined);
   }
-  return { limits, retryAfterSeconds, vendor };
+  return { limits, retryAfterSeconds, vendor: vendor ?? server?.name, serverNow };
 }
 
 /** Headers as own properties, which is how all but `Map` and fetch's `Headers` hold them already. */

@@ -29,11 +29,12 @@ export function readDuration(value: unknown): number | undefined {
 }
 
 /** Reads an HTTP or ISO date as epoch milliseconds. One with no zone is in UTC. */
-export const readDate = memo((text) =>
-  DATE.test(text)
-    ? readAmount(Date.parse(ZONE.test(text) ? text : text + (/^\d/.test(text) ? 'Z' : ' GMT')))
-    : undefined,
-);
+export const readDate = memo((whole) => {
+  // JavaScript's own dates end in their zone's name.
+  const [text = ''] = whole.split(' (');
+  if (!DATE.test(text)) return undefined;
+  return readAmount(Date.parse(ZONE.test(text) ? text : text + (/^\d/.test(text) ? 'Z' : ' GMT')));
+});
 
 /** A time to come. */
 export type Reset = Pick<Report, 'resetSeconds' | 'dated'>;

@@ -6,6 +6,7 @@ import {
   type InternalAxiosRequestConfig,
 } from 'axios';
 import type { Answer, Wire } from '../limiter/wire.js';
+import { peekAt } from './peek.js';
 import { finalUrlOf, mayBeOfRedirect } from './redirects.js';
 import { snapshot } from './snapshot.js';
 import { isOneShot, streamOf, watchUpload } from './streams.js';
@@ -60,6 +61,7 @@ function answerOf(
     cached: response.cached,
     finalUrl: finalUrlOf(response),
     mayBeOfRedirect: () => mayBeOfRedirect(config, response),
+    peek: (maxBytes) => peekAt(response, maxBytes),
     parse: () => (answer.transforms ??= transform(config, response)),
   };
   return answer;

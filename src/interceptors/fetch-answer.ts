@@ -1,6 +1,7 @@
 // A `Response` as an answer. The caller gets that very object, so its body is only ever read through a clone.
 import { AxiosHeaders, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
 import type { Answer } from '../limiter/wire.js';
+import { mayBeAnError, textOf } from './peek.js';
 import { BODY_MS, ignore, MAX_REFUSAL_BYTES, READ_AHEAD_BYTES, readBody } from './streams.js';
 
 export type FetchAnswer = Answer & { raw: Response };
@@ -21,8 +22,8 @@ export function answerOf(config: InternalAxiosRequestConfig, raw: Response): Fet
   const { status, statusText, headers, body } = raw;
   const response: AxiosResponse = { status, statusText, headers: plainHeaders(headers), data: body, config };
   const isStream = typeof body?.getReader === 'function';
-  const peek = (maxBytes: number, maxMs: number) => readBody(raw.clone().body!, maxBytes, maxMs);
-  let buffering: ReturnType<typeof peek> | undefined;
+  const readClone = (maxBytes: number, maxMs: number) => readBody(raw.clone().body!, maxBytes, maxMs);
+  let buffering: ReturnType<typeof readClone> | undefined;
   const discard = () => {
     buffering?.stop();
     raw.body!.cancel().catch(ignore);
@@ -31,29 +32,50 @@ export function answerOf(config: InternalAxiosRequestConfig, raw: Response): Fet
   const stream: Answer['stream'] = {
     follow(ended) {
       const isWatchable = CLOSED in raw.body!;
-      const { isWhole, stop } = peek(READ_AHEAD_BYTES, isWatchable ? Infinity : BODY_MS);
+      const { isWhole, stop } = readClone(READ_AHEAD_BYTES, isWatchable ? Infinity : BODY_MS);
       void isWhole.then((isWhole) => (isWhole || !isWatchable) && ended());
       void (raw.body as Body)[CLOSED]?.promise.catch(ignore).then(stop).then(ended);
       return () => raw.bodyUsed || raw.body!.locked;
     },
     async buffer() {
-      buffering ??= peek(MAX_REFUSAL_BYTES, BODY_MS);
+      buffering ??= readClone(MAX_REFUSAL_BYTES, BODY_MS);
       if (!(await buffering.isWhole)) discard();
     },
     discard,
   };
 
-  async function parse(): Promise<void> {
-    if (!isJson(headers) || !isStream) return;
+  let text: Promise<string | undefined> | undefined;
+  async function peek(maxBytes: number): Promise<string | undefined> {
+    if (!isStream || !mayBeAnError(headers.get('content-type'), headers.get('content-length'), maxBytes))
+      return undefined;
     try {
-      const { chunks, isWhole } = peek(Infinity, BODY_MS);
+      text = textOf(raw.clone().body!, maxBytes);
       response.data = raw.body;
-      if (await isWhole) response.data = JSON.parse(await new Blob(chunks).text()) as unknown;
+      return await text;
     } catch {
       // The caller meets the same fault when it reads the body.
+      return undefined;
+    }
+  }
+
+  let parsing: Promise<void> | undefined;
+  async function parse(): Promise<void> {
+    const json = isJson(headers) ? ((await text) ?? (await peek(Infinity))) : undefined;
+    try {
+      if (json !== undefined) response.data = JSON.parse(json) as unknown;
+    } catch {
+      // As above.
     }
   }
 
   const mayBeOfRedirect = () => raw.redirected;
-  return { raw, response, finalUrl: raw.url, parse, mayBeOfRedirect, stream: isStream ? stream : undefined };
+  return {
+    raw,
+    response,
+    finalUrl: raw.url,
+    peek,
+    parse: () => (parsing ??= parse()),
+    mayBeOfRedirect,
+    stream: isStream ? stream : undefined,
+  };
 }

@@ -12,6 +12,8 @@ interface NodeStream extends AsyncIterable<Uint8Array> {
   readableEnded?: boolean;
   readableDidRead?: boolean;
   readableFlowing?: boolean | null;
+  readableLength?: number;
+  readableBuffer?: Iterable<Uint8Array<ArrayBuffer>>;
   on(event: string, listener: (error?: unknown) => void): unknown;
   destroy?(): unknown;
 }
@@ -25,9 +27,9 @@ export const MAX_REFUSAL_BYTES = 4_000_000;
 /** A body up to this size is taken in at once, and so frees its slot even if no one reads it. */
 export const READ_AHEAD_BYTES = 65_536;
 
-const isNodeStream = (body: unknown): body is NodeStream =>
+export const isNodeStream = (body: unknown): body is NodeStream =>
   typeof (body as NodeStream | undefined)?.pipe === 'function';
-const isWebStream = (body: unknown): body is WebStream =>
+export const isWebStream = (body: unknown): body is WebStream =>
   typeof (body as ReadableStream | undefined)?.getReader === 'function';
 
 export const ignore = () => {};

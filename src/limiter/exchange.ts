@@ -10,7 +10,7 @@ import { isCancelled, throwIfCancelled } from './cancellation.js';
 import { clear, Veto, withdraw } from './clearance.js';
 import type { Core } from './core.js';
 import { notify, type Notices } from './notices.js';
-import { costFrom, outcomeOf, REFUSING_STATUSES } from './reading.js';
+import { costFrom, outcomeOf } from './reading.js';
 import { checkRequestOptions } from './settings.js';
 import { settle } from './settlement.js';
 import { stateKeyOf, targetOf } from './target.js';
@@ -118,7 +118,7 @@ async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) 
   }
 
   const tookMs = performance.now() - sentAt;
-  const outcome = await outcomeOf(answer, tookMs, core.settings);
+  const outcome = await outcomeOf(call, answer, tookMs, core.settings);
   const { refusal } = outcome;
   const resend = refusal && mayResend(core, call, wire, answer, refusal);
   if (refusal) holdFollowers(core, call, answer, outcome, refusal);
@@ -143,9 +143,7 @@ function mayResend({ settings }: Core, call: Call, wire: Wire, answer: Answer, r
   if (!wire.replayable || refusal.final) return false;
   // The server may have carried it out, and refused only the GET that followed its redirect.
   if (!SAFE.includes(method) && answer.mayBeOfRedirect()) return false;
-  return (
-    refusal.resend ?? (REFUSING_STATUSES.includes(answer.response.status) || IDEMPOTENT.includes(method))
-  );
+  return refusal.resend ?? IDEMPOTENT.includes(method);
 }
 
 /** Holds the calls that have to follow a refused one. That comes before it is settled, which lets others go. */

@@ -1,55 +1,65 @@
 // What an answer says about rate limits, in its headers and in its body.
 import type { AxiosResponse } from 'axios';
-import { MAX_LIMITS, plainHeaders, readHeaders } from '../headers/parse.js';
+import { MAX_BODY_SIZE, parseBody } from '../headers/errors.js';
+import { MAX_LIMITS } from '../headers/parse.js';
+import { lowerCased, readReply } from '../headers/refusal.js';
 import { readAmount } from '../headers/values.js';
-import { VENDORS } from '../headers/vendors.js';
 import { fail } from '../model/checks.js';
 import { limitInfo } from '../model/info.js';
-import type { Outcome, Refusal, Verdict } from '../model/outcome.js';
+import type { Outcome, Refusal } from '../model/outcome.js';
 import { checkCost, type Cost } from '../quota/pricing.js';
+import type { Call } from '../scheduling/call.js';
 import type { Settings } from './settings.js';
 import type { Answer } from './wire.js';
 
-/** A server that refuses with one of these has not carried the request out. */
-export const REFUSING_STATUSES = [429, 403, 418];
-
 const SCOPES = ['call', 'route', 'key'];
+const GRAPHQL_PATH = /graphql|\/gql/i;
+const GRAPHQL_BODY = /"query": ?"(?:\s|\\[nrt]){0,100}(?:query|mutation|fragment|\{)/;
 
 /** Never rejects: a failure in a user's hook goes to `onError`, and the built-in reading stands. */
-export async function outcomeOf(answer: Answer, tookMs: number, settings: Settings): Promise<Outcome> {
+export async function outcomeOf(
+  call: Call,
+  answer: Answer,
+  tookMs: number,
+  settings: Settings,
+): Promise<Outcome> {
   const { response } = answer;
-  const { status } = response;
+  const { status, headers } = response;
   const { isRateLimited, parseHeaders, actualCost, onRateLimitInfo, onQuotaLow } = settings;
-  const mayRefuse = REFUSING_STATUSES.includes(status);
-  if (isRateLimited ?? parseHeaders ?? actualCost ?? onRateLimitInfo ?? onQuotaLow ?? mayRefuse)
-    await answer.parse();
+  const body =
+    status >= 400 || isGraphql(call) ? bodyToRead(status, await answer.peek(MAX_BODY_SIZE)) : undefined;
+  if (isRateLimited ?? parseHeaders ?? actualCost ?? onRateLimitInfo ?? onQuotaLow) await answer.parse();
 
   const flagged = isRateLimited && (await attempt(settings, () => isRateLimited(response)));
-  const built = readHeaders(response.headers, { status: flagged ? 429 : status });
   const own = parseHeaders && (await attempt(settings, () => parseOwn(response, parseHeaders)));
-  const limits = own?.limits.length ? own.limits : built.limits;
-  const retryAfterSeconds = own?.retryAfterSeconds ?? built.retryAfterSeconds;
-  const outcome: Outcome = { status, limits, vendor: built.vendor, tookMs, jitter: Math.random() };
+  const reply = { host: call.facts.url.host, status, headers, body };
+  const { limits, vendor, refusal } = readReply(reply, { ...own, isRefusal: Boolean(flagged) });
+  const outcome: Outcome = { status, limits, vendor, tookMs, jitter: Math.random() };
+  if (!refusal) return outcome;
 
-  const known = mayRefuse ? vendorVerdict(response) : undefined;
-  const spent =
-    mayRefuse &&
-    limits.some(
-      ({ remaining, quota, resetSeconds }) => !remaining && quota !== 0 && resetSeconds !== undefined,
-    );
-  if (!(status === 429 || flagged || known || spent || retryAfterSeconds !== undefined)) return outcome;
-
+  // Other calls' errors show this refusal's body.
+  await answer.parse();
   const said: Refusal = typeof flagged === 'object' && flagged ? flagged : {};
-  // A quota of 0 is a way of refusing until its reset, not a size to learn.
-  const seconds = retryAfterSeconds || limits.find(({ quota }) => quota === 0)?.resetSeconds;
   outcome.refusal = {
-    retryAfterMs:
-      readAmount(said.retryAfterMs) ?? (seconds ? seconds * 1000 : readAmount(known?.retryAfterMs)),
-    resend: typeof said.resend === 'boolean' ? said.resend : undefined,
-    final: Boolean(said.final ?? known?.final),
-    scope: (await attempt(settings, () => scopeIn(said))) ?? known?.scope,
+    retryAfterMs: readAmount(said.retryAfterMs) ?? refusal.retryAfterMs,
+    resend: typeof said.resend === 'boolean' ? said.resend : refusal.resend,
+    final: Boolean(said.final ?? refusal.final),
+    scope: (await attempt(settings, () => scopeIn(said))) ?? refusal.scope,
   };
   return outcome;
+}
+
+function isGraphql({ facts: { url, config } }: Call): boolean {
+  const body: unknown = config.data;
+  return (
+    GRAPHQL_PATH.test(url.path) || (typeof body === 'string' && GRAPHQL_BODY.test(body.slice(0, 10_000)))
+  );
+}
+
+/** A GraphQL answer that has nothing but data is not worth parsing. */
+function bodyToRead(status: number, body: unknown): unknown {
+  const isPlain = status < 400 && typeof body === 'string' && !/"(errors|extensions)"/.test(body);
+  return isPlain ? undefined : parseBody(body);
 }
 
 function scopeIn({ scope }: Refusal): Refusal['scope'] {
@@ -57,19 +67,8 @@ function scopeIn({ scope }: Refusal): Refusal['scope'] {
   return fail('the scope that isRateLimited returns', `one of ${SCOPES.join(', ')}`, scope);
 }
 
-function vendorVerdict(response: AxiosResponse): Verdict | undefined {
-  const headers = lowerCased(response);
-  const body = Object(response.data) as object;
-  return VENDORS.map((vendor) => vendor.refusal?.(body, headers)).find(Boolean);
-}
-
-const lowerCased = ({ headers }: AxiosResponse) =>
-  Object.fromEntries(
-    Object.entries(plainHeaders(headers)).map(([name, value]) => [name.toLowerCase(), String(value)]),
-  );
-
 function parseOwn(response: AxiosResponse, parseHeaders: NonNullable<Settings['parseHeaders']>) {
-  const own = parseHeaders(lowerCased(response), {
+  const own = parseHeaders(lowerCased(response.headers), {
     status: response.status,
     now: Date.now(),
     data: response.data as unknown,

@@ -18,6 +18,8 @@ export interface Answer {
   cached?: boolean;
   /** Where it came from, after any redirects, if the transport tells. */
   finalUrl?: string;
+  /** The body as it came, as text unless the adapter has parsed it, if it is at hand. The caller can still read it. It never rejects. */
+  peek(maxBytes: number): unknown;
   /** Makes `response.data` the parsed body, if it can be parsed. It never throws. */
   parse(): unknown;
   /** Whether it may be the answer to a GET that a redirect asked for, and not to the request itself. */

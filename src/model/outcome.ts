@@ -5,7 +5,7 @@ import type { RateLimitInfo } from './info.js';
 export interface Refusal {
   /** How long to pause. Default: Retry-After, or else a back-off. */
   retryAfterMs?: number;
-  /** Whether the call may be sent again. Default: after a 429, 403 or 418, or if its method is idempotent. */
+  /** Whether the call may be sent again. Default: if the answer shows that it was not carried out, or its method is idempotent. */
   resend?: boolean;
   /** Whom the refusal is about. Default: that is found out from the refusals of other calls. */
   scope?: 'call' | 'route' | 'key';

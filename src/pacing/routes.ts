@@ -20,8 +20,8 @@ const ROOT = '';
 const MAX_ROUTES = 60;
 const MAX_ROUTES_PER_HEAD = 16;
 const MAX_WORDS = 4;
-/** Ids, versions and the usual prefixes do not tell endpoints apart. */
-const NOT_A_WORD = /\d|^(api|rest|.{32,}|)$/;
+/** Ids, addresses, versions and the usual prefixes do not tell endpoints apart. */
+const NOT_A_WORD = /[\d@]|^(api|rest|.{32,}|)$/;
 /** Letters that spell nothing: a long run, capitals that are close together, or a run of consonants. */
 const RANDOM = [/[a-z]{16}|[a-zA-Z]{20}/, /([A-Z][a-z]{0,2}){3}[A-Z]/, /[b-df-hj-np-tv-xz]{5}/i];
 /** What follows one of these is a secret often enough. */

@@ -1,4 +1,5 @@
 // All that is known about one key, and the interface of the limits that work on it.
+import { vendorNamed } from '../headers/vendors.js';
 import type { Load } from '../model/cost.js';
 import type { DeclaredLimit } from '../model/declared-limit.js';
 import type { Outcome } from '../model/outcome.js';
@@ -44,6 +45,8 @@ export interface Scope extends Traffic {
 /** A call, as the limits see it. */
 export interface CallView extends Load {
   route: Route;
+  /** Set if its host is a known vendor's. */
+  vendor?: string;
   /** How long it has waited, and how long it may be held for something that we merely infer. */
   waitedMs: number;
   patienceMs: number;
@@ -167,6 +170,16 @@ export function budgetsFor(state: KeyState, route: Route): Budget[] {
   const budgets: Budget[] = [];
   for (const id of budgetIds(state, route)) if (state.budgets[id]) budgets.push(state.budgets[id]);
   return budgets;
+}
+
+/** The limits that a call's vendor documents. If the vendor has partitions, they are those of the call's. */
+export function vendorLimits(
+  state: KeyState,
+  { vendor, route }: CallView,
+  { paced }: Rules,
+): DeclaredLimit[] {
+  const { limits = [], partition } = vendorNamed(vendor ?? state.vendor) ?? {};
+  return paced && (!partition || route.partition !== undefined) ? limits : [];
 }
 
 /** Whether the server states a limit for a call. */

@@ -223,6 +223,7 @@ export class Admission {
       count: 1,
       amounts: call.amounts,
       route: call.route,
+      vendor: call.vendor?.name,
       waitedMs: now - call.arrivedAt,
       patienceMs: this.mustTell(call) && !this.#hookLetsWait ? 0 : call.facts.maxWaitMs,
       backlog,

@@ -1,4 +1,6 @@
 import type { InternalAxiosRequestConfig } from 'axios';
+import { partitionOf, type Partition } from '../headers/partitions.js';
+import { vendorAt, type Vendor } from '../headers/vendors.js';
 import type { Amounts } from '../model/cost.js';
 import type { ThrottlingContext } from '../pacing/algorithms.js';
 import type { Refused } from '../pacing/refusals/patience.js';
@@ -27,6 +29,8 @@ let arrivals = 0;
 export class Call {
   readonly order = arrivals++;
   readonly amounts?: Amounts;
+  /** Set if its host is a known vendor's. */
+  readonly vendor?: Vendor;
   attempts = 0;
   /** When it arrived, moved up by the time that its attempts have spent on the wire. */
   arrivedAt = performance.now();
@@ -39,7 +43,7 @@ export class Call {
   /** What it is doing outside the queue: waiting for a hook or the store, or `'sent'`. */
   activity?: string;
   #route: Route;
-  #isPartitioned = false;
+  #partition?: Partition;
 
   /** `isInBurst` says that it is one of many that were made at once. */
   constructor(
@@ -48,7 +52,9 @@ export class Call {
     readonly isInBurst: boolean,
   ) {
     if (typeof facts.cost === 'object') this.amounts = facts.cost;
+    this.vendor = vendorAt(facts.url.host);
     this.#route = key.routeNames.of(this.method, facts.url.path);
+    this.#narrow(this.vendor?.partition ?? key.partition);
   }
 
   /** Names the gate at which it waits by itself. */
@@ -62,11 +68,7 @@ export class Call {
 
   /** It narrows to the call's model or channel once the vendor is known to have budgets for each. */
   get route(): Route {
-    const { partitionOf } = this.key;
-    if (partitionOf && !this.#isPartitioned) {
-      this.#isPartitioned = true;
-      this.#route = partitioned(this.#route, partitionOf(this.facts.url.path, this.facts.config.data));
-    }
+    if (!this.#partition && this.key.partition) this.#narrow(this.key.partition);
     return this.#route;
   }
 
@@ -103,5 +105,10 @@ export class Call {
 
   markUrgent(): void {
     this.isUrgent = true;
+  }
+
+  #narrow(partition: Partition | undefined): void {
+    this.#partition = partition;
+    this.#route = partitioned(this.#route, partitionOf(partition, this.facts.url.path, this.facts.config));
   }
 }

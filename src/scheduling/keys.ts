@@ -36,7 +36,7 @@ export class Key {
   readonly calls = new Set<Call>();
   usedAt = performance.now();
   /** How its vendor tells models or channels apart. The first stands, since a gateway may answer as several vendors. */
-  partitionOf?: Vendor['partition'];
+  partition?: Vendor['partition'];
   lastRefusal?: { error: Error; at: number };
   readonly #burst = new Burst();
 
@@ -53,9 +53,9 @@ export class Key {
 
   /** Whether this makes the key's routes narrower. */
   learnPartitions(vendor: string | undefined): boolean {
-    if (this.partitionOf) return false;
-    this.partitionOf = vendorNamed(vendor)?.partition;
-    return this.partitionOf !== undefined;
+    if (this.partition) return false;
+    this.partition = vendorNamed(vendor)?.partition;
+    return this.partition !== undefined;
   }
 
   noteRefusal(response: AxiosResponse): void {

@@ -4,7 +4,7 @@ import type { DeclaredLimit } from '../../model/declared-limit.js';
 import { limitInfo, REQUESTS } from '../../model/info.js';
 import { COST_OVER_LIMIT, DECLARED_ID, holdFor, longer, type Hold } from '../hold.js';
 import { blockedBy, drainMs, enter, grained, trim, withdraw } from '../log.js';
-import type { KeyState, Limit, Rules } from '../state.js';
+import { vendorLimits, type CallView, type KeyState, type Limit, type Rules } from '../state.js';
 
 type Window = DeclaredLimit & { perMs: number };
 
@@ -17,18 +17,20 @@ const KEEP_ALIVE_MS = 4000;
 export const declared: Limit = {
   hold(state, call, rules, now) {
     let hold: Hold | undefined;
-    for (const limit of windowsOf(rules)) {
+    for (const limit of windowsFor(state, call, rules)) {
       const { max, perMs } = limit;
       const log = logFor(state, limit, rules, now);
-      const cost = amountOf(call, log.unit) ?? 0;
+      const unit = unitOf(log.unit);
+      const cost = amountOf(call, unit) ?? 0;
       const countedAt = blockedBy(log, max, Math.min(max, cost * (state.sharers ?? 1)));
       if (!cost || (cost <= max && countedAt === -Infinity)) continue;
 
-      const known = { policyName: 'declared', quota: max, quotaUnit: log.unit, windowSeconds: perMs / 1000 };
+      const known = { policyName: 'declared', quota: max, quotaUnit: unit, windowSeconds: perMs / 1000 };
       const rateLimitInfo = limitInfo(known, Math.max(0, max - log.used));
       if (cost > max) return holdFor(COST_OVER_LIMIT, Infinity, { rateLimitInfo });
       // A call that is still out may end sooner than its margin, so that much of the wait is not certain.
-      const more = { rateLimitInfo, id: DECLARED_ID, recheckMs: countedAt + perMs - now };
+      const id = unit === log.unit ? DECLARED_ID : undefined;
+      const more = { rateLimitInfo, id, recheckMs: countedAt + perMs - now };
       hold = longer(hold, holdFor('declared-limit', Math.min(countedAt, now) + perMs - now, more));
     }
     return hold;
@@ -36,16 +38,16 @@ export const declared: Limit = {
 
   reserve(state, ticket, rules, now) {
     const { call, besideOnKey, entries } = ticket;
-    for (const limit of windowsOf(rules)) {
+    for (const limit of windowsFor(state, call, rules)) {
       const log = logFor(state, limit, rules, now);
       const { perMs, unit } = log;
       // Two limits of one window and unit share a log.
       if (entries.some((entry) => entry.perMs === perMs && entry.unit === unit)) continue;
       const marginMs = besideOnKey < warmConnections(state, now) ? margin(perMs) : COLD_MARGIN_MS;
-      const calls = unit === REQUESTS ? limit.max : Infinity;
+      const calls = unitOf(unit) === REQUESTS ? limit.max : Infinity;
       // Without the store, a call counts once for each worker. If that is more than a window holds, it lasts for longer.
       const weight = state.sharers ?? 1;
-      const cost = weight * (amountOf(call, unit) ?? 0);
+      const cost = weight * (amountOf(call, unitOf(unit)) ?? 0);
       const extraMs = weight > 1 ? perMs * Math.max(0, cost / limit.max - 1) : 0;
       const at = grained(now + (call.slackMs ?? 0) + marginMs + extraMs, perMs, calls);
       enter(log, at, cost);
@@ -59,7 +61,7 @@ export const declared: Limit = {
     for (const { perMs, unit, at, calls, weight, extraMs } of entries) {
       const log = state.logs.find((log) => log.perMs === perMs && log.unit === unit);
       if (!log) continue;
-      const reserved = amountOf(call, unit) ?? 0;
+      const reserved = amountOf(call, unitOf(unit)) ?? 0;
       withdraw(log, at, weight * reserved);
       if (!outcome) continue;
       const cost =
@@ -89,7 +91,19 @@ export function adjust(state: KeyState, deltas: Amounts, rules: Rules, now: numb
   }
 }
 
-const windowsOf = ({ limits }: Rules) => limits.filter((limit): limit is Window => limit.perMs !== undefined);
+const windowsOf = ({ limits }: Pick<Rules, 'limits'>) =>
+  limits.filter((limit): limit is Window => limit.perMs !== undefined);
+
+/** The user's windows, and the vendor's. Each partition counts its requests in a unit of its own, and so has its own log. */
+function windowsFor(state: KeyState, call: CallView, rules: Rules): Window[] {
+  const known = windowsOf({ limits: vendorLimits(state, call, rules) });
+  return [
+    ...windowsOf(rules),
+    ...known.map((limit) => ({ ...limit, unit: `${REQUESTS} @${call.route.partition}` })),
+  ];
+}
+
+const unitOf = (logged: string) => (logged.startsWith(`${REQUESTS} @`) ? REQUESTS : logged);
 
 const warmConnections = ({ warm }: KeyState, now: number) =>
   warm && now - warm.at < KEEP_ALIVE_MS ? warm.count : 0;

@@ -1,5 +1,4 @@
 // Caps on the calls in flight: declared, stated in headers, known of the vendor, or learned from refusals.
-import { vendorNamed } from '../../headers/vendors.js';
 import { CONCURRENT } from '../../model/info.js';
 import { project } from '../budget/budget.js';
 import type { Flight } from '../flights.js';
@@ -9,6 +8,7 @@ import {
   budgetsFor,
   inScope,
   scopeNames,
+  vendorLimits,
   WHOLE_KEY,
   type CallView,
   type KeyState,
@@ -54,8 +54,8 @@ function capsOn(state: KeyState, call: CallView, rules: Rules, now: number): Cap
 
   const hungMs = Math.max(HUNG_MS, 10 * (state.scopes[WHOLE_KEY]?.answerMs ?? 0));
   const live = ({ at }: Flight) => now - at < hungMs;
-  const known = vendorNamed(state.vendor)?.maxConcurrent;
-  if (known) caps.push({ max: known, used: flights.count(live) });
+  for (const { unit, max } of vendorLimits(state, call, rules))
+    if (unit === CONCURRENT) caps.push({ max, used: flights.count(live, call.route) });
   for (const name of scopeNames(call)) {
     const pace = state.scopes[name] && paceOf(state.scopes[name]);
     const max = pace?.cap && Math.floor(pace.cap * riseOf(pace, now));

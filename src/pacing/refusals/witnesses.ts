@@ -31,6 +31,9 @@ export function straysOf(witnesses: Witness[]): Witness[] {
   return strays.length >= WITNESSES ? strays : [];
 }
 
+/** The routes of one tenant or model speak as one, so that its limit is not taken for the key's. */
+const speakerOf = (member: Member) => (typeof member === 'string' ? member.replace(/^.* @/, '@') : member);
+
 /** Finds where the latest refusals begin to be dense. Each stray before that counts against them. */
 function bestRun(witnesses: Witness[], least: number): { weight: number; strays: number } {
   const members = new Set<Member>();
@@ -40,7 +43,8 @@ function bestRun(witnesses: Witness[], least: number): { weight: number; strays:
     const refused = witnesses.length - strays;
     const passed = Math.max(0, witnesses.at(-1)![0] - position + 1 - refused);
     const weight = refused - passed * CLEARED_PER_CALL - strays / 2;
-    const isEnough = members.add(member).size >= least && refused >= WITNESSES && weight >= WITNESSES - 1;
+    const isEnough =
+      members.add(speakerOf(member)).size >= least && refused >= WITNESSES && weight >= WITNESSES - 1;
     if (isEnough && weight > best.weight) best = { weight, strays };
   }
   return best;
