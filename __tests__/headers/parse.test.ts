@@ -44,7 +44,7 @@ test.each([
     ['1/10 requests 2 20', '3/30 content-bytes 4 40'],
   ],
   [
-    "a and w for r and t",
+    'a and w for r and t',
     { ratelimit: '"x";a=3;w=4', 'ratelimit-policy': '"x";q=30;w=40' },
     ['3/30 requests 4 40'],
   ],

@@ -83,7 +83,7 @@ describe('a wait in the body', () => {
     [{ errors: [{ extensions: { retry_in_seconds: 17 } }] }, 17],
     [{ retryAfter: '2027-03-10T12:00:40Z' }, 40],
     [{ error: { message: 'Too fast. Retry after 2027-03-10T12:05:00.000Z' } }, 300],
-  ])('%j is %d s', (body, seconds) => expectSends({ status: 429, body }, 2, seconds));
+  ])('%j is %d s', (body, seconds) => expectSends({ method: 'get', status: 429, body }, 2, seconds));
 
   test('gives way to the header', () =>
     expectSends({ status: 429, headers: { 'retry-after': '3' }, body: { retry_after: 3000 } }, 2, 3));

@@ -50,6 +50,11 @@ test.each([
     { quota: 90, refillPerSecond: 30 },
   ],
   [
+    'Hugging Face',
+    { ratelimit: '"pages";r=7;t=9', 'ratelimit-policy': '"fixed window";"pages";q=90;w=60' },
+    { quota: 90, windowSeconds: 60 },
+  ],
+  [
     'hapi',
     { 'x-ratelimit-pathlimit': 90, 'x-ratelimit-pathremaining': 7 },
     { quota: 90, policyName: 'path' },

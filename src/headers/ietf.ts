@@ -21,9 +21,12 @@ function textOf(item: unknown): string | undefined {
   return (item as { toString(): string } | undefined)?.toString();
 }
 
+/** Hugging Face puts one before a policy's name, which the standard does not allow. */
+const DESCRIPTION = /"[^"]*";(?=")/g;
+
 /** Reads a list of policies: `"name";q=100;w=60` from draft 8 on, `100;w=60` before. */
 export const readPolicies = memo((text): Policy[] =>
-  (attempt(parseList, text) ?? []).map(([item, parameters]) => {
+  (attempt(parseList, text.replace(DESCRIPTION, '')) ?? []).map(([item, parameters]) => {
     const unit = textOf(parameters.get('qu'));
     const named = typeof item !== 'number';
     return {

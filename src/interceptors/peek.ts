@@ -24,7 +24,7 @@ export async function peekAt(response: AxiosResponse<unknown>, maxBytes: number)
   const { data, headers } = response;
   if (data instanceof Blob) return data.size > maxBytes ? undefined : data.text();
   if (ArrayBuffer.isView(data) || data instanceof ArrayBuffer)
-    return data.byteLength > maxBytes ? undefined : new TextDecoder().decode(data as ArrayBuffer);
+    return data.byteLength > maxBytes ? undefined : new TextDecoder().decode(data);
   if (!isNodeStream(data) && !isWebStream(data)) return data;
 
   if (!mayBeAnError(headers['content-type'], headers['content-length'], maxBytes)) return undefined;

@@ -80,14 +80,19 @@ export function readBody(body: NodeStream | WebStream, maxBytes: number, maxMs: 
 
 /** How to follow the body of an axios response, if it is a stream. */
 export function streamOf(response: AxiosResponse<unknown>): Answer['stream'] {
-  const body = response.data;
-  if (!isWebStream(body) && !isNodeStream(body)) return undefined;
+  if (!isWebStream(response.data) && !isNodeStream(response.data)) return undefined;
   // It may fail while we hold it, before the caller can listen.
-  if (isNodeStream(body)) body.on('error', ignore);
+  if (isNodeStream(response.data)) response.data.on('error', ignore);
+  // A peek may have replaced it.
+  const bodyOf = () => response.data as NodeStream | WebStream;
   let reading: ReturnType<typeof readBody> | undefined;
   return {
-    follow: (ended) => (isNodeStream(body) ? followNode(body, ended) : followWeb(response, body, ended)),
+    follow(ended) {
+      const body = bodyOf();
+      return isNodeStream(body) ? followNode(body, ended) : followWeb(response, body, ended);
+    },
     async buffer() {
+      const body = bodyOf();
       const { chunks, isWhole } = (reading ??= readBody(body, MAX_REFUSAL_BYTES, BODY_MS));
       await isWhole;
       response.data = isNodeStream(body)
