@@ -7,11 +7,12 @@ export { EvenThrottlingAlgorithm, noThrottle, PercentageThrottlingAlgorithm } fr
 
 export type { ParsedRateLimits, RateLimitInfo } from './model/info.js';
 export type { ParseContext } from './headers/parse.js';
-export type { FetchOptions, RateLimiter } from './limiter/limiter.js';
+export type { FetchOptions, RateLimiter, TaskOptions } from './limiter/limiter.js';
 export type {
   QuotaLowEvent,
   RateLimitInfoEvent,
   RateLimitOptions,
+  RefusalEvent,
   RequestOptions,
   ThrottlingEvent,
 } from './limiter/options.js';
@@ -25,6 +26,6 @@ export type {
   ThrottlingContext,
   ThrottlingResult,
 } from './pacing/algorithms.js';
-export type { RateLimitState, Waiting } from './scheduling/inspect.js';
+export type { RateLimitState, Totals, Waiting } from './scheduling/inspect.js';
 export type { DeclaredLimit } from './model/declared-limit.js';
 export type { Refusal } from './model/outcome.js';

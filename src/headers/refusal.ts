@@ -101,5 +101,5 @@ export function readReply(reply: Reply, own: Partial<HeaderReading> & { isRefusa
   return { ...reading, refusal };
 }
 
-const isEmpty = ({ remaining, quota, resetSeconds }: Report) =>
+export const isEmpty = ({ remaining, quota, resetSeconds }: Report) =>
   !remaining && quota !== 0 && resetSeconds !== undefined;

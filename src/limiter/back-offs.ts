@@ -25,6 +25,7 @@ interface BackOff extends Refusing {
   waitMs?: number;
   /** The total of its earlier waits. */
   waitedMs: number;
+  generation: number;
 }
 
 /** Ends the wait of a call whose caller is to have its refusal. */
@@ -40,7 +41,8 @@ export class BackOffs {
     const last = this.#backOffs.get(call);
     const waitedMs = last ? last.waitedMs + last.waitMs! : 0;
     const waitMs = this.#patience(call, refusing, waitedMs);
-    this.#backOffs.set(call, { ...refusing, since: call.key.cell.time(performance.now()), waitMs, waitedMs });
+    const since = call.key.cell.time(performance.now());
+    this.#backOffs.set(call, { ...refusing, since, waitMs, waitedMs, generation: refusing.key.generation });
     if (waitMs) narrate(call.key, `${routeLabel(call.route.name)}: a refused call waits ${seconds(waitMs)}`);
   }
 
@@ -51,7 +53,7 @@ export class BackOffs {
     if (waitMs === undefined) throw new GivenUp();
     const elapsedMs = call.key.cell.time(now) - since;
     const leftMs = since + waitMs - call.key.cell.time(now);
-    if (leftMs <= 0) return undefined;
+    if (leftMs <= 0 || backOff.generation !== backOff.key.generation) return undefined;
     // Others that pass early in a long wait show that it is this call's alone.
     const isEarly = elapsedMs <= Math.min(waitMs, BRIEF_MS) / 2 && waitedMs + waitMs >= BRIEF_MS;
     if (isEarly && this.#patience(call, backOff, waitedMs) === undefined) throw new GivenUp();

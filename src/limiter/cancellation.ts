@@ -17,7 +17,7 @@ function watchersOf(source: GenericAbortSignal | CancelToken): Set<() => void> {
   return set;
 }
 
-type Cancellable = Pick<Wire, 'config' | 'broken'>;
+type Cancellable = Pick<Wire, 'broken'> & { config: Pick<Wire['config'], 'signal' | 'cancelToken'> };
 
 export const isCancelled = ({ config, broken }: Cancellable) =>
   Boolean(config.signal?.aborted || config.cancelToken?.reason || broken?.aborted);

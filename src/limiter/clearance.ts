@@ -27,6 +27,7 @@ export async function clear(core: Core, call: Call): Promise<void> {
   scheduler.admit(call);
 
   for (let isPrepared = false; ;) {
+    core.closing.throwIfClosed();
     const permit = admission.permitOf(call);
     if (!permit) {
       await wait(core, call);
@@ -50,9 +51,11 @@ export async function clear(core: Core, call: Call): Promise<void> {
 }
 
 /** Undoes an attempt that never reached the server. It never rejects, and resolves once a store has the news. */
-export function withdraw({ scheduler, charges }: Core, call: Call): Promise<unknown> {
+export async function withdraw({ scheduler, charges, closing }: Core, call: Call): Promise<void> {
+  closing.begin();
   scheduler.queue.remove(call);
-  return Promise.all([scheduler.giveBack(call), charges.correct(call, 0)]);
+  await Promise.all([scheduler.giveBack(call), charges.correct(call, 0)]);
+  closing.end();
 }
 
 /** One spell in the queue. A `maxWaitMs` of 0 rejects throttling, which the queue sees to, and lets a probe's hold pass. */
@@ -63,14 +66,15 @@ async function wait(core: Core, call: Call): Promise<void> {
   const turn = queue.wait(call);
   const isBounded = facts.maxWaitMs > 0 && queue.has(call);
   const leftMs = isBounded ? call.arrivedAt + facts.maxWaitMs - performance.now() : Infinity;
-  const hold = await within(cancellable(facts, turn), leftMs, () => waitTooLong(call));
+  const hold = await within(core.closing.interruptible(cancellable(facts, turn)), leftMs, () => waitTooLong(call));
   if (hold) await tell(core, call, hold, true);
 }
 
-async function prepare({ scheduler, preparations }: Core, call: Call): Promise<void> {
+async function prepare(core: Core, call: Call): Promise<void> {
+  const { scheduler, preparations } = core;
   const { key, facts } = call;
   const startedAt = performance.now();
-  const hook = () => runHook(call, () => preparations.prepare(call));
+  const hook = () => runHook(core, call, () => preparations.prepare(call));
   await call.during('beforeSend', preparations.hold(call, hook));
   const isStale = performance.now() - startedAt >= STALE_MS || (key.lastRefusal?.at ?? -Infinity) > startedAt;
   if (isStale && !facts.forced && scheduler.admission.permitOf(call)) scheduler.renew(call);
@@ -80,7 +84,7 @@ async function tell(core: Core, call: Call, hold: Hold, enforced: boolean): Prom
   const { admission } = core.scheduler;
   const { delayMs, reason, rateLimitInfo } = hold;
   const event = { delayMs: Math.ceil(delayMs), reason, rateLimitInfo, ...call.context, enforced };
-  const hook = () => runHook(call, () => core.settings.onThrottling?.(event));
+  const hook = () => runHook(core, call, () => core.settings.onThrottling?.(event));
   call.markTold();
   try {
     await call.during(
@@ -94,12 +98,15 @@ async function tell(core: Core, call: Call, hold: Hold, enforced: boolean): Prom
   }
 }
 
-async function runHook({ facts }: Call, hook: () => unknown): Promise<void> {
-  try {
-    await cancellable(facts, hook());
-  } catch (cause) {
-    throw new Veto('', { cause });
+function runHook({ closing }: Core, { facts }: Call, hook: () => unknown): Promise<void> {
+  async function run() {
+    try {
+      await cancellable(facts, hook());
+    } catch (cause) {
+      throw new Veto('', { cause });
+    }
   }
+  return closing.interruptible(run());
 }
 
 const onStore = <T>({ settings }: Core, call: Call, work: Promise<T>) =>

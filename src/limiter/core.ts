@@ -1,6 +1,8 @@
+import type { Totals } from '../scheduling/inspect.js';
 import { Scheduler } from '../scheduling/scheduler.js';
 import { BackOffs } from './back-offs.js';
 import { Charges } from './charges.js';
+import { Closing } from './closing.js';
 import { Preparations } from './preparations.js';
 import { Repeats } from './repeats.js';
 import type { Settings } from './settings.js';
@@ -14,6 +16,9 @@ export class Core {
   readonly writes: Writes;
   readonly repeats: Repeats;
   readonly preparations: Preparations;
+  readonly closing = new Closing();
+  /** Only exchange.ts adds to them. */
+  readonly totals: Totals = { sent: 0, refused: 0, waitedMs: 0 };
 
   /** The `settings` are replaced by `update`, so they are read anew at each use. */
   constructor(public settings: Settings) {

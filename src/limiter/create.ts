@@ -7,6 +7,7 @@ import { Core } from './core.js';
 import type { RateLimiter } from './limiter.js';
 import { notify } from './notices.js';
 import type { RateLimitOptions } from './options.js';
+import { schedule } from './schedule.js';
 import { checkOptions, resolveSettings } from './settings.js';
 import type { Entry } from '../quota/ledger.js';
 
@@ -29,7 +30,7 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
   }
 
   const methods: Methods = {
-    getState: (stateKey) => inspect(scheduler, core.settings, stateKey),
+    getState: (stateKey) => ({ ...inspect(scheduler, core.settings, stateKey), totals: { ...core.totals } }),
     getQuota,
 
     async consumeQuota(quotaKey, amount) {
@@ -65,7 +66,19 @@ export function createCore(options: RateLimitOptions): { core: Core; methods: Me
       core.settings = resolveSettings(next, core.settings);
       current = next;
       charges.reopen();
-      scheduler.queue.wakeAll();
+      scheduler.wakeAll();
+    },
+
+    schedule: (task, options = {}) => schedule(core, task, options),
+
+    async reset(stateKey) {
+      if (stateKey !== undefined) string(stateKey, 'the stateKey in reset()');
+      await scheduler.reset(stateKey);
+    },
+
+    async close() {
+      await core.closing.close();
+      await scheduler.flush();
     },
 
     async onQueueBelow(size) {

@@ -1,5 +1,6 @@
 // One call from its arrival to its last answer: clear, send, settle, and after a refusal the same again.
-import { isUnreached, StoreError, unsent } from '../model/errors.js';
+import { isUnreached, QuotaExceededError, RateLimitExceededError, StoreError, unsent } from '../model/errors.js';
+import { isEmpty } from '../headers/refusal.js';
 import type { Outcome, Verdict } from '../model/outcome.js';
 import { backoff } from '../pacing/refusals/patience.js';
 import { checkCost, checkQuotaKey } from '../quota/pricing.js';
@@ -29,8 +30,9 @@ const IDEMPOTENT = [...SAFE, 'put', 'delete'];
 
 /** Resolves with the answer that the caller is to see, whatever its status. Rejects if there is none. */
 export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Promise<Ending<A>> {
-  const { scheduler, writes, repeats, preparations, charges } = core;
+  const { scheduler, writes, repeats, preparations, charges, closing, totals } = core;
   const call = arrive(core, wire);
+  closing.begin();
   try {
     for (let refused: A | undefined; ;) {
       try {
@@ -43,7 +45,7 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
         if (!isCancelled(wire) && !(error instanceof StoreError)) await withdrawn;
         if (error instanceof GivenUp) repeats.release(call);
         // Our errors say that nothing was sent, so a call that cannot go again ends with the server's own refusal.
-        if (refused && !(error instanceof Veto) && !isCancelled(wire)) return await giveUp(call, refused);
+        if (refused && !(error instanceof Veto) && !isCancelled(wire)) return await giveUp(call, refused, error);
         refused?.stream?.discard();
         throw unsent(error instanceof Veto ? error.cause : error, wire.config);
       }
@@ -58,6 +60,8 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
     }
   } finally {
     for (const part of [writes, repeats, preparations, charges, scheduler]) part.leave(call);
+    totals.waitedMs += call.waitedMs;
+    closing.end();
   }
 }
 
@@ -98,7 +102,8 @@ function arrive({ settings, scheduler, writes, repeats, preparations, charges }:
 /** Sends a call that has been cleared, and settles it. */
 async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) {
   const sentAt = performance.now();
-  call.markSent();
+  call.markSent(sentAt);
+  core.totals.sent++;
   core.preparations.send(call);
   core.writes.send(call);
 
@@ -111,8 +116,10 @@ async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) 
     if (notices) await notify(core.settings, notices);
     throw error;
   }
-  answer.response.throttling = { waitedMs: Math.round(sentAt - call.arrivedAt), attempts: call.attempts };
+  const { response } = answer;
+  response.throttling = { waitedMs: call.waitedMs, attempts: call.attempts };
   if (answer.cached) {
+    core.totals.sent--;
     await withdraw(core, call);
     return { ending: { answer } };
   }
@@ -125,14 +132,30 @@ async function attempt<A extends Answer>(core: Core, call: Call, wire: Wire<A>) 
   else core.repeats.accept(call, sentAt);
   if (resend) core.scheduler.admission.keepSlot(call);
   const { notices, refused, key, route } = await settle(core, call, answer, outcome);
-  if (!resend) return { ending: { answer, notices, givenUp: refusal?.final } };
+  if (!refusal) return { ending: { answer, notices } };
 
-  void answer.stream?.buffer();
-  call.markRefused(refused!, tookMs);
-  const news = `${answer.response.status} on attempt ${call.attempts}; it will be sent again`;
-  narrate(call.key, `${routeLabel(call.route.name)}: ${news}`);
-  core.backOffs.start(call, { refusal, key, route });
-  return { ending: { answer, notices }, resend };
+  core.totals.refused++;
+  const retryAt = retryTimeOf(outcome);
+  if (retryAt) response.throttling.retryAt = retryAt;
+  if (resend) {
+    void answer.stream?.buffer();
+    call.markRefused(refused!, tookMs);
+    const news = `${response.status} on attempt ${call.attempts}; it will be sent again`;
+    narrate(call.key, `${routeLabel(call.route.name)}: ${news}`);
+    core.backOffs.start(call, { refusal, key, route });
+  }
+  const ending = { answer, notices, givenUp: refusal.final };
+  if (!core.settings.onRefusal) return { ending, resend };
+  const isQueued = Boolean(resend) && !core.closing.isClosed && !core.scheduler.admission.isDoomed(call);
+  const event = { response, ...call.context, attempt: call.attempts, resend: isQueued };
+  return { ending: { ...ending, notices: { ...notices, refusal: event } }, resend };
+}
+
+/** When a refusal says that its call may go: after its wait, or else when its empty budgets are back. */
+function retryTimeOf({ refusal, limits }: Outcome): Date | undefined {
+  const resetsMs = limits.filter(isEmpty).map(({ resetSeconds }) => 1000 * resetSeconds!);
+  const waitMs = refusal!.retryAfterMs || Math.max(0, ...resetsMs);
+  return waitMs && waitMs < 1e15 ? new Date(Date.now() + waitMs) : undefined;
 }
 
 /** Whether it is safe and wanted to send the call again. */
@@ -156,9 +179,14 @@ function holdFollowers(core: Core, call: Call, answer: Answer, { limits }: Outco
   refusal.repeatsFrom = core.repeats.refuse(call, waitMs, core.settings.maxPauseMs);
 }
 
-async function giveUp<A extends Answer>({ key, route, attempts, arrivedAt }: Call, answer: A) {
+/** `error` is why it cannot go again, which may know of a later time than its refusal does. */
+async function giveUp<A extends Answer>({ key, route, attempts, waitedMs }: Call, answer: A, error: unknown) {
   narrate(key, `${routeLabel(route.name)}: giving up on a call after attempt ${attempts}`);
-  answer.response.throttling = { waitedMs: Math.round(performance.now() - arrivedAt), attempts };
+  const throttling = answer.response.throttling!;
+  let retryAt = error instanceof RateLimitExceededError ? error.retryAt : undefined;
+  if (error instanceof QuotaExceededError) retryAt = error.resetAt;
+  if (retryAt && !(throttling.retryAt && throttling.retryAt > retryAt)) throttling.retryAt = retryAt;
+  throttling.waitedMs = waitedMs;
   await answer.stream?.buffer();
   return { answer, givenUp: true };
 }

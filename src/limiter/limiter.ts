@@ -1,5 +1,5 @@
 import type { AxiosInstance } from 'axios';
-import type { RateLimitOptions, RequestOptions } from './options.js';
+import type { RateLimitOptions, RequestOptions, Throttling } from './options.js';
 import type { QuotaUsage } from '../quota/usage.js';
 import type { RateLimitState } from '../scheduling/inspect.js';
 
@@ -12,6 +12,14 @@ export interface FetchOptions {
   /** What sends the requests. Default: the global `fetch`. */
   fetch?: typeof fetch;
 }
+
+/** What one task of `schedule` may set. */
+export interface TaskOptions extends Pick<RequestOptions, 'priority' | 'group'> {
+  /** Takes the task out of the line, if it has not started. */
+  signal?: AbortSignal;
+}
+
+type LimitedFetch = (...args: Parameters<typeof fetch>) => Promise<Response & { throttling?: Throttling }>;
 
 /** What `attachRateLimit` and `createRateLimiter` return. Each method that may touch the store returns a promise. */
 export interface RateLimiter {
@@ -61,7 +69,22 @@ export interface RateLimiter {
    * @example
    * const octokit = new Octokit({ request: { fetch: limiter.createFetch() } });
    */
-  createFetch(options?: FetchOptions): typeof fetch;
+  createFetch(options?: FetchOptions): LimitedFetch & typeof fetch;
+  /**
+   * Starts `task` once the limiter expects to send a call at once, and returns its result. So an SDK's
+   * timeout and signature start after the wait. It counts nothing: the task's calls pass through as usual.
+   *
+   * @example
+   * await Promise.all(pages.map((page) => limiter.schedule(() => notion.pages.create(page))));
+   */
+  schedule<T>(task: () => T | PromiseLike<T>, options?: TaskOptions): Promise<T>;
+  /** Forgets the pauses, budgets and rates of one key, or of all that this limiter knows. Counts stay. */
+  reset(stateKey?: string): Promise<void>;
+  /**
+   * Rejects the calls and tasks that wait, and later ones, with `reason: 'closed'`; a call that was refused
+   * gets that refusal. Resolves once those in flight have ended and the store has the news.
+   */
+  close(): Promise<void>;
   /** Takes the limiter off all its instances. Requests that already wait still go in their turn. */
   detach(): void;
 }

@@ -1,16 +1,17 @@
 import type { RateLimitInfo } from '../model/info.js';
 import { idOf } from '../pacing/budget/budget.js';
 import type { Call } from '../scheduling/call.js';
-import type { QuotaLowEvent, RateLimitInfoEvent } from './options.js';
+import type { QuotaLowEvent, RateLimitInfoEvent, RefusalEvent } from './options.js';
 import type { Settings } from './settings.js';
 
 /** The callbacks that one request has earned. */
 export interface Notices {
   info?: RateLimitInfoEvent;
-  low: QuotaLowEvent[];
+  low?: QuotaLowEvent[];
+  refusal?: RefusalEvent;
 }
 
-export async function notify(settings: Settings, { info, low }: Notices): Promise<void> {
+export async function notify(settings: Settings, { info, low = [], refusal }: Notices): Promise<void> {
   const fire = async <T>(callback: ((event: T) => unknown) | undefined, event: T) => {
     try {
       await callback?.(event);
@@ -20,6 +21,7 @@ export async function notify(settings: Settings, { info, low }: Notices): Promis
   };
   if (info) await fire(settings.onRateLimitInfo, info);
   for (const event of low) await fire(settings.onQuotaLow, event);
+  if (refusal) await fire(settings.onRefusal, refusal);
 }
 
 /** An event for each reported limit that is below the threshold. It is to be asked before the report is taken in. */

@@ -50,6 +50,8 @@ export interface RateLimitOptions {
    * onThrottling: (event) => { throw new RateLimitExceededError(event); }
    */
   onThrottling?: (event: ThrottlingEvent) => unknown;
+  /** Called for each refusal, whether or not the call is sent again. Awaited after the slot is released. */
+  onRefusal?: (event: RefusalEvent) => unknown;
   /** Gets the errors that must not cost a caller its response: from callbacks, and from the store. Default `console.warn`. */
   onError?: (error: unknown) => unknown;
   /**
@@ -179,6 +181,29 @@ export interface ThrottlingEvent {
   enforced: boolean;
 }
 
+/** Passed to `onRefusal`. */
+export interface RefusalEvent {
+  /** The refusal, with its body parsed. */
+  response: AxiosResponse;
+  /** The request's origin and path, without its query. */
+  requestUri: string;
+  /** The key that it was sent on. */
+  stateKey: string;
+  /** Which of the call's attempts it was, from 1. */
+  attempt: number;
+  /** Whether the call is queued again. */
+  resend: boolean;
+}
+
+/** What the limiter did with a request. */
+export interface Throttling {
+  /** How long it held the request in all, and how often it was sent. */
+  waitedMs: number;
+  attempts: number;
+  /** On a refusal: when the call may be made again, if that is known. */
+  retryAt?: Date;
+}
+
 declare module 'axios' {
   interface AxiosRequestConfig {
     /** In `axios.create`: the limiter's options. On a request: its own, or `false` to skip waiting (it is still counted). */
@@ -192,7 +217,6 @@ declare module 'axios' {
   interface AxiosResponse {
     /** The tightest limit that this response reported, if any. */
     rateLimit?: RateLimitInfo;
-    /** How long the limiter held the request in all, and how often it was sent. */
-    throttling?: { waitedMs: number; attempts: number };
+    throttling?: Throttling;
   }
 }

@@ -17,6 +17,7 @@ interface RefusedGet {
   since: number;
   sent: number;
   expiresAt: number;
+  generation: number;
 }
 
 export class Repeats {
@@ -40,7 +41,7 @@ export class Repeats {
     const get = call.attempts || now >= this.#expiresAt ? undefined : this.#gets.get(call);
     const refused = get && (get.awaited ?? this.#find(call));
     const time = call.key.cell.time(now);
-    if (!refused || time >= refused.testAt) return undefined;
+    if (!refused || time >= refused.testAt || refused.generation !== call.key.generation) return undefined;
     get.awaited = refused;
     const { until, testAt, gate } = refused;
     return holdFor(PAUSED, until - time, { recheckMs: testAt - time, stated: true, gate });
@@ -61,6 +62,7 @@ export class Repeats {
       since: before?.since ?? now,
       sent: before?.sent ?? cell.state.scopes[call.route.name]?.sent ?? Infinity,
       expiresAt,
+      generation: call.key.generation,
     });
     this.#expiresAt = Math.max(this.#expiresAt, expiresAt);
     return before?.sent;
@@ -82,7 +84,7 @@ export class Repeats {
   #find(call: Call): RefusedGet | undefined {
     const now = performance.now();
     const refused = now < this.#expiresAt && this.#gets.has(call) && this.#refused.get(this.#nameOf(call));
-    return refused && now < refused.expiresAt ? refused : undefined;
+    return refused && now < refused.expiresAt && refused.generation === call.key.generation ? refused : undefined;
   }
 
   /** A cookie or a tenant's header makes it another call. */

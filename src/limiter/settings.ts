@@ -40,6 +40,7 @@ const optionFields: Record<keyof RateLimitOptions, Check> = {
   onRateLimitInfo: callable,
   onQuotaLow: callable,
   onThrottling: callable,
+  onRefusal: callable,
   onError: callable,
   quotaLimits: checkQuotaLimits,
   quotaStrategies: listOf((value, name) => {
@@ -75,6 +76,12 @@ export const checkOptions = (options: unknown) => check('rateLimit', options, op
 export const checkDefaults = (options: unknown) =>
   check('rateLimit', options, { ...optionFields, ...requestFields });
 export const checkRequestOptions = (options: unknown) => check('rateLimit', options, requestFields);
+
+export function checkTask(task: unknown, options: unknown): void {
+  const { priority, group } = requestFields;
+  callable(task, 'the task in schedule()');
+  check('schedule options', options, { priority, group, signal: withMethod('addEventListener') });
+}
 
 export type Settings = ReturnType<typeof resolveSettings>;
 

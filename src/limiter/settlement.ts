@@ -68,10 +68,13 @@ const capsConcurrency = ({ maxConcurrent, limits }: Settings) =>
   maxConcurrent < Infinity || limits?.some(({ unit }) => unit === CONCURRENT);
 
 /** A call stays in flight until its body has ended. */
-function holdSlot({ scheduler }: Core, call: Call, stream: NonNullable<Answer['stream']>): void {
+function holdSlot({ scheduler, closing }: Core, call: Call, stream: NonNullable<Answer['stream']>): void {
+  closing.begin();
   const free = () => {
     alarm.clear();
-    if (scheduler.admission.permitOf(call)) scheduler.release(call);
+    if (!scheduler.admission.permitOf(call)) return;
+    scheduler.release(call);
+    closing.end();
   };
   const alarm = new Alarm(() => isRead() || free()).set(UNREAD_MS).unref();
   const isRead = stream.follow(free);

@@ -32,6 +32,13 @@ export function makeRoom(state: KeyState, now: number): void {
   dropUnusedBudgets(state);
 }
 
+/** Forgets all that the server has said. What declared limits have counted stays, as do the calls in flight. */
+export function forgetServer(state: KeyState): void {
+  state.budgets = {};
+  state.routes = {};
+  state.scopes = {};
+}
+
 /** A server that invents a name for each answer must not grow the state. */
 export function dropUnusedBudgets({ budgets, routes }: KeyState): void {
   const used = new Set(Object.values(routes).flat());

@@ -1,6 +1,6 @@
 // Puts a call to all that may hold it, and keeps the permits of those that nothing does.
 import QuickLRU from 'quick-lru';
-import type { Amounts } from '../model/cost.js';
+import { scale, type Amounts } from '../model/cost.js';
 import type { Outcome } from '../model/outcome.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
 import { holdOf } from '../pacing/decide.js';
@@ -11,15 +11,19 @@ import {
   longer,
   MAX_BACKOFF_MS,
   PENDING,
+  pending,
   type Hold,
 } from '../pacing/hold.js';
+import { isControlled } from '../pacing/limits/ramp.js';
 import { pauseOf } from '../pacing/refusals/controller.js';
 import { budgetIds, type Route } from '../pacing/routes.js';
 import { WHOLE_KEY, type CallView, type Rules } from '../pacing/state.js';
 import type { Call } from './call.js';
 import { hostGate, type LimiterCells } from './cells.js';
 import type { Wait } from './gates.js';
+import type { Key } from './keys.js';
 import { alone, type Company } from './lane.js';
+import { warnOfWait } from './narration.js';
 import { Permit, type Counter } from './permit.js';
 import { rejectionOf } from './rejections.js';
 import { softHold } from './soft-delay.js';
@@ -58,6 +62,8 @@ export class Admission {
     private readonly settings: () => SchedulingSettings,
     private readonly cells: LimiterCells,
     private readonly own: OwnHolds,
+    /** How many tasks wait that will add to a key's backlog. */
+    private readonly tasksOn: (key: Key) => number,
   ) {}
 
   get permitCount(): number {
@@ -172,10 +178,39 @@ export class Admission {
     this.cells.whole.watch?.(hold?.local ? undefined : hold);
   }
 
-  /** Throws if a wait is known not to be worth starting. */
-  checkWait(call: Call, hold: Hold, now: number): void {
-    const error = rejectionOf(call, hold, this.settings().maxPauseMs, now);
+  /** Throws if a wait is known not to be worth starting, and warns of a long one. */
+  checkWait(call: Call, hold: Hold, now: number, since = call.arrivedAt): void {
+    const { maxPauseMs, onThrottling } = this.settings();
+    const error = rejectionOf(call, hold, maxPauseMs, now);
     if (error) throw error;
+    if (!onThrottling) warnOfWait(call.key, hold, now - since);
+  }
+
+  /** Whether a call would be rejected as soon as it began to wait. */
+  isDoomed(call: Call): boolean {
+    const now = performance.now();
+    try {
+      const hold = this.ownHold(call, now) ?? this.keyWait(call, alone(call), undefined, now)?.hold;
+      return Boolean(hold && rejectionOf(call, hold, this.settings().maxPauseMs, now));
+    } catch {
+      return true;
+    }
+  }
+
+  /** What would hold a call that has not been made, were there `ahead` others like it to go first. */
+  holdBehind(call: Call, ahead: number, company: Company, now: number): Hold | undefined {
+    const view = { ...this.viewOf(call, company, now), patienceMs: call.facts.maxWaitMs };
+    if (this.#permits.size + ahead >= this.settings().maxConcurrent) return pending();
+    // A pause or a learned rate times one call at a time.
+    if (ahead && isControlled(call.key.cell.state, view)) return pending();
+    return this.countersOf(call, { ...view, ...scale(view, ahead + 1) })
+      .map(({ cell, view, rules }) => cell.hold(view, rules, now))
+      .reduce(longer);
+  }
+
+  /** Has a store asked for its news of all that a call is counted in. */
+  refresh(call: Call): void {
+    for (const { cell } of this.countersOf(call, plainView())) cell.refresh?.();
   }
 
   /** The paused scope that a call would test by going, where another call may go in its place. */
@@ -219,6 +254,7 @@ export class Admission {
   }
 
   viewOf(call: Call, { backlog, ramped, untriedAt }: Company, now: number): CallView {
+    const tasks = this.tasksOn(call.key);
     return {
       count: 1,
       amounts: call.amounts,
@@ -226,7 +262,7 @@ export class Admission {
       vendor: call.vendor?.name,
       waitedMs: now - call.arrivedAt,
       patienceMs: this.mustTell(call) && !this.#hookLetsWait ? 0 : call.facts.maxWaitMs,
-      backlog,
+      backlog: backlog + tasks,
       ramped,
       untriedMs: untriedAt === undefined ? undefined : now - untriedAt,
       hostIsSilent: this.#silentHosts.get(call.facts.url.host),

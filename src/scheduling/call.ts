@@ -42,6 +42,7 @@ export class Call {
   isTold = false;
   /** What it is doing outside the queue: waiting for a hook or the store, or `'sent'`. */
   activity?: string;
+  #sentAt = 0;
   #route: Route;
   #partition?: Partition;
 
@@ -72,6 +73,11 @@ export class Call {
     return this.#route;
   }
 
+  /** How long it has waited in all, in whole milliseconds. */
+  get waitedMs(): number {
+    return Math.round((this.activity === 'sent' ? this.#sentAt : performance.now()) - this.arrivedAt);
+  }
+
   get context(): ThrottlingContext {
     const { origin, path } = this.facts.url;
     return { requestUri: origin + path, stateKey: this.key.name };
@@ -87,7 +93,8 @@ export class Call {
     }
   }
 
-  markSent(): void {
+  markSent(now: number): void {
+    this.#sentAt = now;
     this.attempts++;
     this.activity = 'sent';
   }

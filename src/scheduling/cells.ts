@@ -30,6 +30,10 @@ export class LimiterCells {
     this.whole = new StoredCell(`limits:${name}`, this.sharing, () => this.onChange(''));
   }
 
+  all(): Cell[] {
+    return [this.whole, ...(this.#byHost?.values() ?? [])];
+  }
+
   ofHost(host: string): Cell | undefined {
     if (this.#byHost && !this.#byHost.has(host)) {
       const sharing = { ...this.sharing!, store: withUnnamedLimits(this.sharing!.store) };

@@ -19,6 +19,15 @@ export interface Waiting {
   until?: Date;
 }
 
+/** What a limiter has done since it was made, on all its keys. */
+export interface Totals {
+  /** The attempts that it has sent, and how many of them were refused. */
+  sent: number;
+  refused: number;
+  /** The waits of all calls that have ended, added up. */
+  waitedMs: number;
+}
+
 /** A snapshot of one key, or of the whole limiter. */
 export interface RateLimitState {
   /** The keys that the snapshot covers. Of idle keys, only the recent ones are listed. */
@@ -35,13 +44,14 @@ export interface RateLimitState {
   nextAdmissionAt: Date;
   /** About when the last of the waiting requests will go. It is missing if none waits, or nothing tells. */
   drainAt?: Date;
+  totals: Totals;
 }
 
 export function inspect(
   scheduler: Scheduler,
   settings: SchedulingSettings,
   stateKey?: string,
-): RateLimitState {
+): Omit<RateLimitState, 'totals'> {
   const now = performance.now();
   const keys = stateKey === undefined ? scheduler.keys.all() : [scheduler.keys.find(stateKey) ?? []].flat();
   const waiting = keys.flatMap((key) => waitingOn(scheduler, key, now));

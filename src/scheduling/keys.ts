@@ -4,7 +4,7 @@ import { refusalError } from '../model/errors.js';
 import { SMALL_BURST } from '../pacing/hold.js';
 import { RouteNames } from '../pacing/routes.js';
 import { createState } from '../pacing/state.js';
-import { bindsUntil } from '../pacing/upkeep.js';
+import { bindsUntil, forgetServer } from '../pacing/upkeep.js';
 import { LocalCell, type Cell } from '../sharing/cell.js';
 import { decodePacing, encodePacing } from '../sharing/pacing-format.js';
 import { ExpiringMap } from '../util/expiring-map.js';
@@ -38,6 +38,8 @@ export class Key {
   /** How its vendor tells models or channels apart. The first stands, since a gateway may answer as several vendors. */
   partition?: Vendor['partition'];
   lastRefusal?: { error: Error; at: number };
+  /** Counts its resets. A wait from before the last is void. */
+  generation = 0;
   readonly #burst = new Burst();
 
   constructor(
@@ -58,6 +60,11 @@ export class Key {
     return this.partition !== undefined;
   }
 
+  reset(): Promise<void> | undefined {
+    this.generation++;
+    return this.cell.apply(forgetServer, performance.now(), true);
+  }
+
   noteRefusal(response: AxiosResponse): void {
     this.lastRefusal = { error: refusalError(response), at: performance.now() };
   }
@@ -67,7 +74,7 @@ export class Key {
 export class Keys {
   readonly #keys = new ExpiringMap<Key>((key) => this.#retire(key));
   /** What binds of the keys that were dropped, as the text of a record, which takes far less memory. */
-  readonly #shelf = new ExpiringMap<{ text: string; until: number }>(
+  readonly #shelf = new ExpiringMap<{ name: string; text: string; until: number }>(
     ({ until }) => until < performance.now(),
   );
 
@@ -87,6 +94,11 @@ export class Keys {
     return [...this.#keys.values()];
   }
 
+  /** Those, and the ones that were put away. */
+  known(): Key[] {
+    return [...this.all(), ...[...this.#shelf.values()].flatMap(({ name }) => this.find(name) ?? [])];
+  }
+
   use(name: string): Key {
     return this.find(name) ?? this.#add(name, this.storedCell?.(name) ?? new LocalCell(createState()));
   }
@@ -104,6 +116,7 @@ export class Keys {
     const bindsMs = bindsUntil(cell.state, time) - time;
     if (bindsMs > 0 && !this.storedCell)
       this.#shelf.set(name, {
+        name,
         text: encodePacing(cell.state, time, time - Date.now(), false),
         until: now + bindsMs,
       });

@@ -75,6 +75,20 @@ export function narrateWait(key: Key, { reason, delayMs, rateLimitInfo }: Hold):
   );
 }
 
+/** A wait longer than this looks like a hang. */
+const LONG_WAIT_MS = 60_000;
+const warned = new WeakSet<Key>();
+
+/** Tells of a key's first long wait, whether or not the log is on. */
+export function warnOfWait(key: Key, { reason, delayMs }: Hold, waitedMs: number): void {
+  if (waitedMs + delayMs <= LONG_WAIT_MS || warned.has(key)) return;
+  warned.add(key);
+  const wait = delayMs > LONG_WAIT_MS ? `will wait ${seconds(delayMs)}` : 'wait for over a minute';
+  console.warn(
+    `axios-quota: calls to ${key.name} ${wait} (${reason}). Set maxWaitMs to bound that, or onThrottling to hear of it instead.`,
+  );
+}
+
 function describeBudget(budget: Budget, now: number): string {
   const { info, size, flow, windowMs, rivalsUntil } = budget;
   const limit = `limit "${info.policyName}" is ${size} ${info.quotaUnit}`;

@@ -65,6 +65,11 @@ export class Queue {
     return this.#lanes.has(`${key.id} ${route.name}`);
   }
 
+  /** How many calls a new one would find ahead of it in its lane. */
+  laneSize(call: Call): number {
+    return this.#lanes.get(this.#laneName(call))?.calls.size ?? 0;
+  }
+
   /** What a waiting call was last held for, and when. */
   holdOf(call: Call): { hold: Hold; at: number } | undefined {
     const held = this.#places.get(call)?.lane.held ?? this.#lanes.get(this.#laneName(call))?.held;

@@ -1,4 +1,10 @@
-import type { Call } from './call.js';
+/** A call or a task. */
+interface Waiter {
+  order: number;
+  facts: { priority: number; group: string };
+  isUrgent?: boolean;
+  refused?: unknown;
+}
 
 /** A call's place: higher priority first, then the groups in turn, then first come. */
 export interface Rank {
@@ -13,17 +19,17 @@ export function byRank(a: Rank, b: Rank): number {
   return a.round - b.round || a.order - b.order;
 }
 
-const groupOf = ({ facts }: Call) => `${facts.priority} ${facts.group}`;
+const groupOf = ({ facts }: Waiter) => `${facts.priority} ${facts.group}`;
 
 /** Has groups take turns: a group's call goes in the round after its last, and a group with none waiting joins the present one. */
 export class Rounds {
   readonly #groups = new Map<string, { last: number; waiting: number }>();
   /** A call keeps its round if it has to wait again. */
-  readonly #rounds = new WeakMap<Call, number>();
+  readonly #rounds = new WeakMap<Waiter, number>();
   #present = 0;
 
   /** Ranks a call that is about to wait. `first` is the rank of the first that waits on its route. */
-  join(call: Call, first: Rank | undefined): Rank {
+  join(call: Waiter, first: Rank | undefined): Rank {
     const priority = call.isUrgent ? Infinity : call.facts.priority;
     // A lane that is held lags behind the others.
     const present = first?.priority === priority ? Math.min(this.#present, first.round) : this.#present;
@@ -35,7 +41,7 @@ export class Rounds {
     return { priority, round, order: call.order };
   }
 
-  leave(call: Call, served: boolean): void {
+  leave(call: Waiter, served: boolean): void {
     if (served) this.#present = this.#rounds.get(call)!;
     if (!--this.#groups.get(groupOf(call))!.waiting) this.#groups.delete(groupOf(call));
   }

@@ -12,6 +12,7 @@ import { narrateLearning } from './narration.js';
 import { Permit } from './permit.js';
 import { Queue } from './queue.js';
 import { queueFull } from './rejections.js';
+import { Tasks } from './tasks.js';
 
 /** Counts calls in and out, ends their permits, and wakes the part of the queue that each change concerns. */
 export class Scheduler {
@@ -19,6 +20,7 @@ export class Scheduler {
   readonly cells: LimiterCells;
   readonly admission: Admission;
   readonly queue: Queue;
+  readonly tasks: Tasks;
   #calls = 0;
   #producers: { below: number; resolve: () => void }[] = [];
 
@@ -30,14 +32,13 @@ export class Scheduler {
     const storedCell = (name: string) => new StoredCell(`pace:${name}`, sharing!, () => this.#sync(name));
     this.keys = new Keys(sharing && storedCell);
     this.cells = new LimiterCells(sharing, (gate) => this.queue.wake(gate));
-    this.admission = new Admission(settings, this.cells, {
-      hold: own.hold,
-      onPermit: (call, isHeld) => {
-        own.onPermit(call, isHeld);
-        if (isHeld) this.#callProducers();
-      },
-    });
+    const onPermit = (call: Call, isHeld: boolean) => {
+      own.onPermit(call, isHeld);
+      this.#callProducers();
+    };
+    this.admission = new Admission(settings, this.cells, { ...own, onPermit }, (key) => this.tasks.backlogOn(key));
     this.queue = new Queue(this.admission);
+    this.tasks = new Tasks(this.admission, this.queue, this.keys, sharing !== undefined);
   }
 
   /** The calls that have arrived, and have no permit. */
@@ -51,6 +52,7 @@ export class Scheduler {
     const call = new Call(key, facts, key.countArrival());
     key.calls.add(call);
     this.#calls++;
+    this.tasks.noteCall(call);
     return call;
   }
 
@@ -138,6 +140,25 @@ export class Scheduler {
     await Promise.all(writes);
   }
 
+  /** Forgets what a server has taught of one key, or of all. It resolves once a store has the news. */
+  async reset(stateKey: string | undefined): Promise<void> {
+    const keys = stateKey === undefined ? this.keys.known() : [this.keys.use(stateKey)];
+    const writes = keys.flatMap((key) => key.reset() ?? []);
+    this.wakeAll();
+    await Promise.all(writes);
+  }
+
+  wakeAll(): void {
+    this.queue.wakeAll();
+    this.tasks.wake();
+  }
+
+  /** Resolves once a store has all that has been kept from it so far. */
+  async flush(): Promise<void> {
+    const cells = [...this.keys.all().map(({ cell }) => cell), ...this.cells.all()];
+    await Promise.all(cells.flatMap((cell) => cell.flush?.() ?? []));
+  }
+
   whenQueueBelow(below: number): Promise<void> {
     return new Promise((resolve) => {
       this.#producers.push({ below, resolve });
@@ -146,6 +167,7 @@ export class Scheduler {
   }
 
   #callProducers(): void {
+    this.tasks.wake();
     if (this.#producers.length)
       this.#producers = this.#producers.filter(({ below, resolve }) => this.queued >= below || resolve());
   }
@@ -161,5 +183,6 @@ export class Scheduler {
     narrateLearning(key);
     if (key.learnPartitions(key.cell.state.vendor)) this.queue.refile(key.calls);
     this.queue.wakeAll(key);
+    this.tasks.wake();
   }
 }

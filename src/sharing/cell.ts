@@ -30,6 +30,10 @@ export interface Cell {
   apply(step: Step, now: number, urgent: boolean): Promise<void> | undefined;
   /** Hears what calls are waiting on, or that none are. */
   watch?(hold: Hold | undefined): void;
+  /** Asks a store for the other workers' news. */
+  refresh?(): void;
+  /** Gives a store what it has yet to hear, and hands back a lease. It never rejects. */
+  flush?(): Promise<void>;
 }
 
 /** A wait up to this long is sat out, whatever the wall clock does. */

@@ -157,6 +157,15 @@ export class StoredCell implements Cell {
     this.#alarm.set(soon ? pollMs * (0.5 + Math.random()) : HEARTBEAT_MS);
   }
 
+  refresh(): void {
+    void this.#play(look());
+  }
+
+  async flush(): Promise<void> {
+    this.#handBack(undefined, Infinity);
+    if (this.#unsettled.length) await this.#play(look());
+  }
+
   #isStale(now: number): boolean {
     return this.#mode === 'online' && now - this.#syncedAt > 1.5 * HEARTBEAT_MS;
   }
@@ -270,10 +279,10 @@ export class StoredCell implements Cell {
     return { agrees: check.allowed };
   }
 
-  /** Returns the spares that may no longer be used, and says whether there were any. */
-  #handBack(denied?: Ticket): boolean {
+  /** Returns the spares that may not be used `inMs` from now, and says whether there were any. */
+  #handBack(denied?: Ticket, inMs = 0): boolean {
     const now = performance.now();
-    const recalled = this.#lease.recall(this.state, this.time(now), denied);
+    const recalled = this.#lease.recall(this.state, this.time(now + inMs), denied);
     if (!recalled) return false;
     const step: Step = (state, now) => {
       for (const spare of recalled.spares) {

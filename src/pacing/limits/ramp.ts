@@ -138,7 +138,7 @@ const isBacklog = (state: KeyState, { ramped, backlog, route }: CallView) =>
   ramped || (backlog > 1 && budgetsFor(state, route).some(({ left }) => backlog > LARGE_SHARE * left));
 
 /** Under a pause or a pace, the controller times each call. */
-const isControlled = ({ scopes }: KeyState, call: CallView) =>
+export const isControlled = ({ scopes }: KeyState, call: CallView) =>
   scopeNames(call).some((name) => scopes[name] && (pauseOf(scopes[name]) ?? paceOf(scopes[name])));
 
 function growthFor(state: KeyState, call: CallView, { size, borne }: Ramp): number {
