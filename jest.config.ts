@@ -3,6 +3,7 @@ import type { Config } from 'jest';
 const config: Config = {
   roots: ['<rootDir>/__tests__'],
   testMatch: ['**/*.test.ts'],
+  setupFiles: ['<rootDir>/__tests__/support/quiet.ts'],
   testTimeout: 60_000,
   maxConcurrency: 20,
   maxWorkers: '100%',

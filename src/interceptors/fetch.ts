@@ -28,7 +28,10 @@ export function createFetch(core: Core, options: FetchOptions): typeof fetch {
       const { answer, notices } = await exchange(core, wire);
       if (notices) await notify(core.settings, notices);
       signal?.throwIfAborted();
-      Reflect.defineProperty(answer.raw, 'throttling', { value: answer.response.throttling, configurable: true });
+      Reflect.defineProperty(answer.raw, 'throttling', {
+        value: answer.response.throttling,
+        configurable: true,
+      });
       return answer.raw;
     } catch (error) {
       throw signal?.aborted ? signal.reason : error;

@@ -73,6 +73,15 @@ export class Charges {
     return undefined;
   }
 
+  /** What a call that has not been made would wait for. */
+  outlook({ facts }: Call): Hold | undefined {
+    const now = Date.now();
+    const closed = facts.quotaKeys
+      .map((quotaKey) => this.#standings.get(quotaKey)?.closed)
+      .find((closed) => closed && now < closed.tryAt);
+    return closed && holdFor(QUOTA, closed.resetAt - now, { recheckMs: closed.tryAt - now });
+  }
+
   onPermit(call: Call, isHeld: boolean): void {
     const quotaKey = this.#heldBy.get(call);
     if (quotaKey === undefined) return;

@@ -66,7 +66,9 @@ async function wait(core: Core, call: Call): Promise<void> {
   const turn = queue.wait(call);
   const isBounded = facts.maxWaitMs > 0 && queue.has(call);
   const leftMs = isBounded ? call.arrivedAt + facts.maxWaitMs - performance.now() : Infinity;
-  const hold = await within(core.closing.interruptible(cancellable(facts, turn)), leftMs, () => waitTooLong(call));
+  const hold = await within(core.closing.interruptible(cancellable(facts, turn)), leftMs, () =>
+    waitTooLong(call),
+  );
   if (hold) await tell(core, call, hold, true);
 }
 

@@ -34,6 +34,7 @@ export class Core {
         this.writes.hold(call) ??
         this.repeats.hold(call, now) ??
         this.charges.hold(call),
+      outlook: (call) => this.charges.outlook(call),
       onPermit: (call, isHeld) => this.charges.onPermit(call, isHeld),
     });
     this.charges = new Charges(current, sharing, this.scheduler.queue);

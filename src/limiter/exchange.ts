@@ -1,5 +1,11 @@
 // One call from its arrival to its last answer: clear, send, settle, and after a refusal the same again.
-import { isUnreached, QuotaExceededError, RateLimitExceededError, StoreError, unsent } from '../model/errors.js';
+import {
+  isUnreached,
+  QuotaExceededError,
+  RateLimitExceededError,
+  StoreError,
+  unsent,
+} from '../model/errors.js';
 import { isEmpty } from '../headers/refusal.js';
 import type { Outcome, Verdict } from '../model/outcome.js';
 import { backoff } from '../pacing/refusals/patience.js';
@@ -45,7 +51,8 @@ export async function exchange<A extends Answer>(core: Core, wire: Wire<A>): Pro
         if (!isCancelled(wire) && !(error instanceof StoreError)) await withdrawn;
         if (error instanceof GivenUp) repeats.release(call);
         // Our errors say that nothing was sent, so a call that cannot go again ends with the server's own refusal.
-        if (refused && !(error instanceof Veto) && !isCancelled(wire)) return await giveUp(call, refused, error);
+        if (refused && !(error instanceof Veto) && !isCancelled(wire))
+          return await giveUp(call, refused, error);
         refused?.stream?.discard();
         throw unsent(error instanceof Veto ? error.cause : error, wire.config);
       }

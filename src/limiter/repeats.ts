@@ -84,7 +84,9 @@ export class Repeats {
   #find(call: Call): RefusedGet | undefined {
     const now = performance.now();
     const refused = now < this.#expiresAt && this.#gets.has(call) && this.#refused.get(this.#nameOf(call));
-    return refused && now < refused.expiresAt && refused.generation === call.key.generation ? refused : undefined;
+    return refused && now < refused.expiresAt && refused.generation === call.key.generation
+      ? refused
+      : undefined;
   }
 
   /** A cookie or a tenant's header makes it another call. */

@@ -7,7 +7,11 @@ import { checkTask } from './settings.js';
 let tasksMade = 0;
 
 /** Runs `work` in its turn. Only the wait can be ended by the signal, or by closing the limiter. */
-export async function schedule<T>({ scheduler, closing }: Core, work: () => T | PromiseLike<T>, options: TaskOptions) {
+export async function schedule<T>(
+  { scheduler, closing }: Core,
+  work: () => T | PromiseLike<T>,
+  options: TaskOptions,
+) {
   checkTask(work, options);
   const { signal, priority, group } = options;
   let task!: Task;

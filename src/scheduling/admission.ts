@@ -42,6 +42,8 @@ export interface SchedulingSettings {
 export interface OwnHolds {
   /** A hold that names its gate. It throws if the call is to wait no longer. */
   hold: (call: Call, now: number) => Hold | undefined;
+  /** The same for a call that has not been made. */
+  outlook: (call: Call) => Hold | undefined;
   /** Hears that a call has got a permit, or lost it. */
   onPermit: (call: Call, isHeld: boolean) => void;
 }
@@ -205,7 +207,7 @@ export class Admission {
     if (ahead && isControlled(call.key.cell.state, view)) return pending();
     return this.countersOf(call, { ...view, ...scale(view, ahead + 1) })
       .map(({ cell, view, rules }) => cell.hold(view, rules, now))
-      .reduce(longer);
+      .reduce(longer, this.own.outlook(call));
   }
 
   /** Has a store asked for its news of all that a call is counted in. */

@@ -36,7 +36,9 @@ export class Scheduler {
       own.onPermit(call, isHeld);
       this.#callProducers();
     };
-    this.admission = new Admission(settings, this.cells, { ...own, onPermit }, (key) => this.tasks.backlogOn(key));
+    this.admission = new Admission(settings, this.cells, { ...own, onPermit }, (key) =>
+      this.tasks.backlogOn(key),
+    );
     this.queue = new Queue(this.admission);
     this.tasks = new Tasks(this.admission, this.queue, this.keys, sharing !== undefined);
   }

@@ -1,6 +1,6 @@
 // Starts users' tasks as their calls can go. Nothing ties a call to its task, so each task is expected to
 // make one call, soon, like the call that last followed the start of a task.
-import { lookAgainMs, pending, QUOTA, type Hold } from '../pacing/hold.js';
+import { lookAgainMs, pending, type Hold } from '../pacing/hold.js';
 import { Alarm } from '../util/alarm.js';
 import { Ranked } from '../util/ranked.js';
 import type { Admission } from './admission.js';
@@ -22,6 +22,9 @@ const KEEP_ROOM_MS = 1000;
 const KEEP_RAMP_MS = 100;
 /** Until a call has been seen, the first task starts alone, and then this many at a time. */
 const BLIND_STARTS = 8;
+/** While tasks run, this share as many calls is kept for their retries: for a quarter of the wait that it saves them, at most. */
+const RETRY_SHARE = 0.1;
+const KEEP_FOR_RETRIES_MS = 5000;
 /** How often a store is asked whether the other workers have left room. */
 const POLL_MS = 250;
 
@@ -32,7 +35,8 @@ export class Tasks {
   readonly #starting = new Map<Task, number>();
   readonly #justStarted = new Map<Task, number>();
   #expected?: Call;
-  #hasStarted = false;
+  #running = 0;
+  #startedAt?: number;
   /** When the newest task was added, and when the present line of them began. */
   #newestAt = 0;
   #since = 0;
@@ -69,7 +73,7 @@ export class Tasks {
   /** Takes a new call for that of a task which has started: of a recent one first, since an older one may never call. */
   noteCall(call: Call): void {
     const task = this.#justStarted.keys().next().value ?? this.#starting.keys().next().value;
-    if (task || (this.#hasStarted && !this.#expected)) this.#expected = call;
+    if (task || (this.#startedAt !== undefined && !this.#expected)) this.#expected = call;
     if (task) this.#forget(task);
   }
 
@@ -87,17 +91,26 @@ export class Tasks {
     const task = this.#waiting.first()?.item;
     if (!task) return;
     const now = performance.now();
-    const expiresMs = Math.min(expire(this.#starting, KEEP_ROOM_MS, now), expire(this.#justStarted, KEEP_RAMP_MS, now));
+    const expiresMs = Math.min(
+      expire(this.#starting, KEEP_ROOM_MS, now),
+      expire(this.#justStarted, KEEP_RAMP_MS, now),
+    );
     const hold = this.#hold(now);
     if (hold) {
-      this.#alarm.set(Math.min(expiresMs, this.hasStore ? POLL_MS : Infinity, lookAgainMs(hold.recheckMs), 5000));
+      this.#alarm.set(
+        Math.min(expiresMs, this.hasStore ? POLL_MS : Infinity, lookAgainMs(hold.recheckMs), 5000),
+      );
       return;
     }
     this.remove(task, true);
-    this.#hasStarted = true;
+    this.#running++;
+    this.#startedAt = now;
     this.#starting.set(task, now);
     this.#justStarted.set(task, now);
-    const end = () => this.#forget(task);
+    const end = () => {
+      this.#running--;
+      this.#forget(task);
+    };
     task.start().then(end, end);
     this.wake();
   }
@@ -108,15 +121,18 @@ export class Tasks {
       const isFirst = now - this.#since < KEEP_RAMP_MS;
       return this.#justStarted.size < (isFirst ? 1 : BLIND_STARTS) ? undefined : pending();
     }
-    const held = this.queue.has(expected) ? this.queue.holdOf(expected)?.hold : undefined;
-    if (held?.reason === QUOTA) return held;
 
     const call = new Call(this.keys.use(expected.key.name), expected.facts, true);
     const queued = this.queue.laneSize(call);
     const holdOf = (ahead: number, ramped: boolean) =>
       this.admission.holdBehind(call, queued + ahead, { backlog: 1, ramped, untriedAt: this.#newestAt }, now);
     const hold = holdOf(this.#starting.size, false) ?? holdOf(this.#justStarted.size, true);
-    if (!hold || queued || this.#starting.size) return hold;
+    if (!hold)
+      return this.#keepForRetries(
+        holdOf(this.#starting.size + Math.ceil(this.#running * RETRY_SHARE), false),
+        now,
+      );
+    if (queued || this.#starting.size) return hold;
     try {
       this.admission.checkWait(call, hold, now, this.#since);
       return hold;
@@ -124,6 +140,13 @@ export class Tasks {
       // Its call would be rejected, and the task is to hear of that.
       return undefined;
     }
+  }
+
+  /** `hold` is what a retry would meet, were the next task to start. */
+  #keepForRetries(hold: Hold | undefined, now: number): Hold | undefined {
+    if (!hold || hold.delayMs === Infinity) return undefined;
+    const leftMs = this.#startedAt! + Math.min(KEEP_FOR_RETRIES_MS, hold.delayMs / 4) - now;
+    return leftMs > 0 ? pending(leftMs) : undefined;
   }
 
   #refresh(): void {

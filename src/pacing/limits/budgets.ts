@@ -125,7 +125,8 @@ function budgetHold(
 
   const { at, by } = releaseOf(budget, call, () => contextOf(state, budget, call), rules, now);
   const recheckMs = at - now;
-  if (recheckMs <= 0) return undefined;
+  // Calls that go to find out go one at a time.
+  if (recheckMs <= 0) return call.count > 1 && by !== 'covered' && by !== 'window' ? pending() : undefined;
   // A call that the budget covers, or that only waits to hear from a test, is not being throttled.
   const cost = costOf(budget, call, now);
   const finding = budget.test?.out && now >= until && (by === 'test' || !(resetAt! > now));
