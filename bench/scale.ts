@@ -51,6 +51,19 @@ for (const abort of [false, true]) {
 }
 table('Cost per request in a backlog', rows);
 
+/** Microseconds for each of so many tasks, which make one call each. */
+async function tasks(size: number) {
+  const { api, limiter } = client({ maxConcurrent: 10 });
+  const schedule = (_, n) => limiter.schedule(() => api.get('/items'), { priority: n % 10 });
+  return (1000 * (await clock(() => Promise.all(Array.from({ length: size }, schedule))))) / size;
+}
+const few = [];
+for (let n = 0; n < 21; n++) few.push(await tasks(1000));
+const many = await tasks(100_000);
+table('Cost per task of schedule', [
+  { '1,000': `${count(median(few))} µs`, '100,000': `${count(many)} µs`, ratio: times(many / median(few)) },
+]);
+
 const limiters = [];
 async function retained(traffic: string, config, headers) {
   const heap = () => (gc(), gc(), process.memoryUsage().heapUsed);

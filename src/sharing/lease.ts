@@ -35,6 +35,7 @@ export class Lease {
     const [spare] = this.#spares;
     return (
       spare !== undefined &&
+      call.count <= this.size &&
       !call.refused &&
       now - spare.sentAt < LEASE_MS &&
       rules === this.#demand!.rules &&
