@@ -58,7 +58,8 @@ describe('a refused call', () => {
     const call = track(api.request({ url: '/items', ...config }));
     await tick();
     const { status, throttling } = call.value ?? call.error.response;
-    expect([status, throttling, sent.length]).toEqual([auto(0, 0)[1], { waitedMs: 0, attempts: 1 }, 1]);
+    expect([status, sent.length]).toEqual([auto(0, 0)[1], 1]);
+    expect(throttling).toEqual({ waitedMs: 0, attempts: 1, retryAt: expect.any(Date) });
     expect(limiter.getState()).toMatchObject({ inFlight: 0, queued: 0 });
   });
 

@@ -256,6 +256,7 @@ test('getState shows limits, requests in flight and queued, and the next admissi
   expect(limiter.getState(HOST)).toMatchObject(state);
   expect(limiter.getState()).toMatchObject(state);
   expect(limiter.getState('unknown')).toEqual({
+    totals: { sent: 3, refused: 0, waitedMs: 0 },
     stateKeys: [],
     limits: [],
     inFlight: 0,
