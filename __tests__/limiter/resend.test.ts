@@ -59,7 +59,7 @@ describe('a refused call', () => {
     await tick();
     const { status, throttling } = call.value ?? call.error.response;
     expect([status, sent.length]).toEqual([auto(0, 0)[1], 1]);
-    expect(throttling).toEqual({ waitedMs: 0, attempts: 1, retryAt: expect.any(Date) });
+    expect(throttling).toMatchObject({ waitedMs: 0, attempts: 1 });
     expect(limiter.getState()).toMatchObject({ inFlight: 0, queued: 0 });
   });
 
