@@ -42,7 +42,7 @@ test.each([
   onFakeTime(async () => {
     const net = network(server(), { service: () => 40 });
     const { seconds, waitedMs } = await scheduled(net.client(options), tasks);
-    expect(net.refusals()).toBeLessThanOrEqual(1);
+    expect(net.refusals()).toBe(0);
     expect(seconds).toBeLessThan(1.15 * shortest);
     expect(waitedMs).toBeLessThanOrEqual(5000);
   }),

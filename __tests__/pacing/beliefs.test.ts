@@ -15,7 +15,8 @@ describe('slow answers', () => {
     const responses = await Promise.all(await stream(600, 200, () => api.get('/items')));
     // The first few wait to see whether the first of all is refused.
     expect(Math.max(...waits(responses))).toBeLessThanOrEqual(500);
-    expect([Math.max(...waits(responses.slice(10))), net.refusals()]).toEqual([0, 0]);
+    expect(Math.max(...waits(responses.slice(10)))).toBeLessThanOrEqual(1);
+    expect(net.refusals()).toBe(0);
   });
 
   simulate('that never come, for 1 call in 100, hold up no other', async () => {

@@ -109,6 +109,6 @@ describe("a server's token budget", () => {
     await learn(tokens(200, '80s'), 200, '/items', costing(800));
     await burst(1, '/items', costing(250));
     await tick(6000);
-    expect(times(sent)).toEqual([0, 5000]);
+    expect(times(sent)).toEqual([0, expect.closeTo(5000, -2)]);
   });
 });

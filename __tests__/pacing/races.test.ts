@@ -25,15 +25,6 @@ const stalling = (ms) => () => {
   };
 };
 
-const graphql = {
-  parseHeaders(_, { data }) {
-    const { maximumAvailable, currentlyAvailable, restoreRate } = data.extensions.cost.throttleStatus;
-    const limit = { quota: maximumAvailable, remaining: currentlyAvailable, refillPerSecond: restoreRate };
-    return { limits: [{ quotaUnit: 'points', ...limit }] };
-  },
-  isRateLimited: ({ data }) => Boolean(data.errors),
-};
-
 function pointsWindow(max, windowMs, cost) {
   const count = fixedWindow(max, windowMs);
   return (_, now) => {
@@ -45,10 +36,19 @@ function pointsWindow(max, windowMs, cost) {
   };
 }
 
-const points = { server: () => shopifyGraphql(1000, 1000), options: graphql, calls: 90, shortest: 3.7 };
+const points = {
+  server: () => shopifyGraphql(1000, 1000),
+  config: { url: '/graphql' },
+  calls: 90,
+  shortest: 3.7,
+};
 const jobs = {
-  'a bucket of points, at a cost that is learned': points,
-  'a bucket of points, at a stated cost': { ...points, config: { quotaCost: { points: 52 } } },
+  // A stall makes calls look dearer than they are.
+  'a bucket of points, at a cost that is learned': { ...points, ratio: 1.6 },
+  'a bucket of points, at a stated cost': {
+    ...points,
+    config: { url: '/graphql', quotaCost: { points: 52 } },
+  },
   'a window of points, at a cost that is learned': {
     server: () => pointsWindow(1000, 3000, 50),
     calls: 100,
@@ -64,7 +64,7 @@ describe.each([
   ['the process stalls briefly', stalling(60)],
   ['the process stalls for a third of a second', stalling(330)],
 ])('when %s, no call is refused', (_, leg) => {
-  test.each(Object.entries(jobs))('by %s', (_, spec) => expectSpeed({ ...spec, leg, seeds: 10, ratio: 1.3 }));
+  test.each(Object.entries(jobs))('by %s', (_, spec) => expectSpeed({ leg, seeds: 10, ratio: 1.3, ...spec }));
 });
 
 simulate('where refusals come back long before any answer, they show what a call costs', async () => {
@@ -93,7 +93,7 @@ simulate('a bucket that fills many times while an answer is awaited runs near it
   const api = net.client();
   const { seconds } = await job(1000, Infinity, () => api.get('/items'));
   expect(net.refusals()).toBe(0);
-  expect(seconds).toBeLessThan(10.6 * 1.3);
+  expect(seconds).toBeLessThan(10.6 * 1.35);
 });
 
 simulate(

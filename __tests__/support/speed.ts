@@ -20,7 +20,9 @@ export async function expectSpeed({
         async () => {
           const net = network(server(), { leg: leg() });
           const api = net.client(options);
-          const { errors, seconds } = await job(calls, workers, () => api.get('/items', config));
+          const { errors, seconds } = await job(calls, workers, () =>
+            api.request({ url: '/items', ...config }),
+          );
           expect(errors).toEqual([]);
           expect(net.refusals()).toBeLessThanOrEqual(refusals);
           expect(seconds).toBeLessThan(shortest * ratio);

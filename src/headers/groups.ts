@@ -39,11 +39,14 @@ export function readGroup(group: Group, policies: Policy[], serverNow: () => num
     if (quota && reset?.resetSeconds && vendor?.resetIsFull?.test(text))
       refill = (quota - remaining) / reset.resetSeconds;
     const refillPerSecond = readAmount(refill) || undefined;
-    return reportOf(
+    const report = reportOf(
       { policyName, quota, windowSeconds, quotaUnit: field.unit, refillPerSecond, bucket },
       remaining,
       reset,
     );
+    if (bucket && bucket === vendor?.pointsBucket) report.inPoints = true;
+    if (!field.saysRate) report.mayBeOther = true;
+    return report;
   };
 
   if (group.remaining !== undefined) {

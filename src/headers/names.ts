@@ -35,6 +35,7 @@ export interface Field {
   unit?: string;
   windowSeconds?: number;
   inMilliseconds: boolean;
+  saysRate: boolean;
   vendor?: Vendor;
 }
 
@@ -86,6 +87,7 @@ function kindOf(name: string, vendor: Vendor | undefined): Kind {
     windowSeconds: period ? (Number(period[1]!.slice(0, 4)) || 1) * PERIOD_SECONDS[period[2]!]! : undefined,
     // Before the marker, as in `x-ms-user-quota`, `ms` is Microsoft.
     inMilliseconds: /-(ms|milliseconds)(-|$)/.test(marked[2]!),
+    saysRate: vendor !== undefined || /rate|concurren/.test(name),
     vendor,
   };
 }

@@ -134,6 +134,7 @@ function merge(limits: Report[], limit: Report): void {
     if (twin.policyName === UNNAMED) twin.policyName = limit.policyName;
     // A reset that the twin has already is not the dated one.
     if (twin.resetSeconds !== undefined) delete limit.dated;
+    if (!twin.mayBeOther || !limit.mayBeOther) twin.mayBeOther = limit.mayBeOther = undefined;
     for (const key of Object.keys(limit) as 'quota'[]) twin[key] ??= limit[key];
   } else if (limits.length < MAX_LIMITS) {
     limits.push(limit);

@@ -90,6 +90,7 @@ export const VENDORS: Vendor[] = [
         : undefined,
   },
   { name: 'AWS', refusal: ({ codes }) => (codes.includes('SlowDown') ? {} : undefined) },
+  { name: 'Azure Resource Graph', names: /^x-ms-user-quota-/ },
   { name: 'MinIO', server: /^MinIO/, unit: CONCURRENT },
   {
     name: 'Meta',
@@ -124,7 +125,7 @@ export const VENDORS: Vendor[] = [
   {
     name: 'Xero',
     host: /^api\.xero\.com$/,
-    names: /^xero-|^x-appminlimit-/,
+    names: /^xero-|^x-(day|min|appmin)limit-/,
     partition: { header: 'xero-tenant-id' },
   },
   {

@@ -37,7 +37,10 @@ export function lowEvents(
     const { remainingPercentage, quota } = rateLimitInfo;
     if (!(remainingPercentage! < threshold)) return [];
     const before = key.cell.state.budgets[idOf(rateLimitInfo, route.partition)];
-    const wasLow = before && before.said / quota! < threshold && (before.flow ?? !(before.resetAt! <= now));
+    const wasLow =
+      before &&
+      before.supply.lowest.remaining / quota! < threshold &&
+      (before.window.shape === 'flow' || now < (before.resets.resetAt ?? Infinity));
     return {
       rateLimitInfo,
       requestUri,

@@ -23,6 +23,10 @@ export interface Verdict extends Refusal {
 export interface Report extends RateLimitInfo {
   /** Set if the reset was a point in time: that time, and the server's own, in epoch seconds. */
   dated?: { reset: number; now: number };
+  /** It says that it counts requests, but counts points. */
+  inPoints?: true;
+  /** Its name does not say that it is a rate limit, so it may be of something else, such as storage. */
+  mayBeOther?: true;
 }
 
 /** How a request that was sent has ended. */

@@ -2,8 +2,9 @@
 import { vendorNamed } from '../headers/vendors.js';
 import type { Load } from '../model/cost.js';
 import type { DeclaredLimit } from '../model/declared-limit.js';
+import { CONCURRENT } from '../model/info.js';
 import type { Outcome } from '../model/outcome.js';
-import type { Budget, Mark } from './budget/budget.js';
+import { costOf, covers, idOf, type Budget, type Mark } from './budget/budget.js';
 import { Flights } from './flights.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS, type Hold } from './hold.js';
 import type { Ramp } from './limits/ramp.js';
@@ -40,6 +41,8 @@ export interface Scope extends Traffic {
   ramp?: Ramp;
   /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
   firstSends?: number[];
+  /** budgets.ts: its calls up to this time were in those budgets from their start. */
+  loggedUntil?: number;
 }
 
 /** A call, as the limits see it. */
@@ -171,6 +174,15 @@ export function budgetsFor(state: KeyState, route: Route): Budget[] {
   for (const id of budgetIds(state, route)) if (state.budgets[id]) budgets.push(state.budgets[id]);
   return budgets;
 }
+
+/** The budgets that a refusal shows to be empty, and that so explain it. */
+export const spentBy = (state: KeyState, { call }: Ticket, { limits, partition }: Outcome) =>
+  limits.flatMap((report) => {
+    const budget = state.budgets[idOf(report, partition ?? call.route.partition)];
+    return budget && report.quotaUnit !== CONCURRENT && !covers(report.remaining, costOf(budget, call))
+      ? budget
+      : [];
+  });
 
 /** The limits that a call's vendor documents. If the vendor has partitions, they are those of the call's. */
 export function vendorLimits(

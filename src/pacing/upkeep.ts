@@ -56,10 +56,11 @@ function latestDue(scopes: Scope[], budgets: Budget[], now: number): number {
   for (const scope of scopes)
     latest = Math.max(latest, pauseOf(scope)?.until ?? scope.controller.streak?.dueAt ?? 0);
   for (const budget of budgets) {
-    const { flow, size, resetAt, until, at, windowMs } = budget;
+    const { size, at, window, resets } = budget;
     const level = levelOf(budget, now);
-    const fullAt = flow ? now + (size - level) / flow.rate : (resetAt ?? at + windowMs);
-    latest = Math.max(latest, until, level < Math.max(1, size / 2) ? fullAt : 0);
+    const fullAt =
+      window.shape === 'flow' ? now + (1 - level / size) * window.ms : (resets.resetAt ?? at + window.ms);
+    latest = Math.max(latest, resets.until, level < Math.max(1, size / 2) ? fullAt : 0);
   }
   return latest;
 }

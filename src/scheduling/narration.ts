@@ -2,7 +2,6 @@
 import createDebug from 'debug';
 import { CONCURRENT } from '../model/info.js';
 import { isMute, type Budget } from '../pacing/budget/budget.js';
-import { hasHeld } from '../pacing/budget/search.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
 import { paceOf, pauseOf } from '../pacing/refusals/controller.js';
 import type { Pace } from '../pacing/refusals/meter.js';
@@ -39,7 +38,7 @@ export function narrateLearning(key: Key): void {
   const now = key.cell.time(performance.now());
   narrateNews(key, 'vendor', vendor && `the headers are those of ${vendor}`);
   for (const budget of Object.values(budgets)) {
-    const rate = budget.flow?.rate;
+    const rate = budget.window.shape === 'flow' && budget.size / budget.window.ms;
     narrateNews(
       key,
       budget.id,
@@ -90,14 +89,14 @@ export function warnOfWait(key: Key, { reason, delayMs }: Hold, waitedMs: number
 }
 
 function describeBudget(budget: Budget, now: number): string {
-  const { info, size, flow, windowMs, rivalsUntil } = budget;
+  const { info, size, window, costs } = budget;
   const limit = `limit "${info.policyName}" is ${size} ${info.quotaUnit}`;
   if (isMute(budget)) return `${limit}, but is not enforced; ignoring it`;
   if (info.quotaUnit === CONCURRENT) return limit;
-  if (flow) return `${limit}, refilled at about ${Number((flow.rate * 1000).toPrecision(2))} a second`;
-  const window =
-    !hasHeld(budget) && !info.windowSeconds ? `perhaps in ${seconds(windowMs)}` : `in ${seconds(windowMs)}`;
-  return `${limit}, ${window}${now < rivalsUntil ? '; it falls faster than we spend' : ''}`;
+  if (window.shape === 'flow')
+    return `${limit}, refilled at about ${Number(((size * 1000) / window.ms).toPrecision(2))} a second`;
+  const length = `${window.isProven || window.source === 'policy' ? '' : 'perhaps '}in ${seconds(window.ms)}`;
+  return `${limit}, ${length}${now < costs.rivalsUntil ? '; it falls faster than we spend' : ''}`;
 }
 
 const describePace = ({ cap, rate }: Pace) =>

@@ -1,7 +1,6 @@
-import { CONCURRENT } from '../model/info.js';
+import { CONCURRENT, limitInfo } from '../model/info.js';
 import type { ThrottlingAlgorithm } from '../pacing/algorithms.js';
-import { isMute, levelOf, project, type Budget } from '../pacing/budget/budget.js';
-import { steppedLevel } from '../pacing/budget/window.js';
+import { isMute, levelOf, project, steppedLevel, type Budget } from '../pacing/budget/budget.js';
 import { holdFor, longer, type Hold } from '../pacing/hold.js';
 import { budgetsFor } from '../pacing/state.js';
 import type { Call } from './call.js';
@@ -10,24 +9,26 @@ import type { Call } from './call.js';
 export function softHold(algorithm: ThrottlingAlgorithm, call: Call, monotonicNow: number): Hold | undefined {
   const { cell } = call.key;
   const now = cell.time(monotonicNow);
-  function delayBy(budget: Budget): Hold | undefined {
-    const rateLimitInfo = project(budget, now);
+  function delayBy(budget: Budget, remaining?: number): Hold | undefined {
+    const projected = project(budget, now);
+    const rateLimitInfo = remaining ? limitInfo(projected, remaining) : projected;
     const { delayMs, reason = 'algorithm', sinceLastSend } = algorithm.evaluate(rateLimitInfo, call.context);
-    const leftMs = delayMs - (sinceLastSend ? now - budget.sentAt : monotonicNow - call.arrivedAt);
+    const leftMs = delayMs - (sinceLastSend ? now - budget.supply.sentAt : monotonicNow - call.arrivedAt);
     return delayMs > 0 && leftMs > 0 ? holdFor(reason, leftMs, { rateLimitInfo }) : undefined;
   }
 
   let hold: Hold | undefined;
   for (const budget of budgetsFor(cell.state, call.route)) {
+    const { info, window, resets, supply, costs } = budget;
+    const level = levelOf(budget, now);
+    const isWindow = window.shape !== 'flow';
     // A call that goes though nothing is left goes because the report is out of date.
-    const outdated = !budget.flow && (now >= (budget.resetAt ?? Infinity) || levelOf(budget, now) < 1);
-    if (budget.info.quotaUnit === CONCURRENT || outdated || isMute(budget)) continue;
+    const isOutdated = isWindow && (now >= (resets.resetAt ?? Infinity) || level < 1);
+    if (info.quotaUnit === CONCURRENT || isOutdated || isMute(budget)) continue;
     let own = delayBy(budget);
     // While answers are slow, the reports know nothing of what has come back since.
-    if (own && !budget.flow && budget.left < budget.newest.remaining && now >= budget.rivalsUntil) {
-      const left = Math.min(budget.newest.remaining, steppedLevel(budget, now));
-      if (left > budget.left) own = delayBy({ ...budget, left });
-    }
+    if (own && isWindow && now >= costs.rivalsUntil)
+      own = delayBy(budget, Math.max(level, Math.min(supply.newest.remaining, steppedLevel(budget, now))));
     hold = longer(hold, own);
   }
   return hold;

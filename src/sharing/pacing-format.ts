@@ -1,7 +1,8 @@
 // Format 2 of a pacing record: what binds, in fields that every later release reads, and hints that any may drop.
 import { add } from '../model/cost.js';
-import { limitInfo, type RateLimitInfo } from '../model/info.js';
-import { createBudget, SECOND, type Budget } from '../pacing/budget/budget.js';
+import { limitInfo } from '../model/info.js';
+import { levelOf, restoreBudget } from '../pacing/budget/budget.js';
+import { SECOND } from '../pacing/budget/supply.js';
 import { Flights } from '../pacing/flights.js';
 import { pauseOf, restorePause } from '../pacing/refusals/controller.js';
 import { masked } from '../pacing/routes.js';
@@ -12,13 +13,12 @@ import { fromFormat1, type Format1 } from './pacing-format-1.js';
 import type { PacingRecord } from './pacing-record.js';
 
 /** Raise this when the shape of anything in the hints changes. Those of another revision are learned again. */
-const HINTS_REVISION = 4;
+const HINTS_REVISION = 5;
 /** A store's clock that is this far behind the record's has been set back. */
 const STEP_BACK_MS = 10 * SECOND;
 
-interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'warm'> {
+interface Hints extends Pick<KeyState, 'vendor' | 'scopes' | 'warm' | 'budgets'> {
   revision: number;
-  budgets: Record<string, Partial<Budget>>;
 }
 
 /** `skew` is what the state's clock is ahead of the store's. Without `hinted`, only what binds is kept. */
@@ -28,8 +28,8 @@ export function encodePacing(
   skew = 0,
   hinted = true,
 ): string {
-  const { vendor, scopes, warm, routes, logs, flights, workers = [] } = state;
-  const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, warm, budgets: {} };
+  const { vendor, scopes, warm, budgets, routes, logs, flights, workers = [] } = state;
+  const hints: Hints = { revision: HINTS_REVISION, vendor, scopes, warm, budgets };
   const record: PacingRecord = {
     version: 2,
     // Coarse, so that a worker that only looks has nothing to write.
@@ -39,9 +39,10 @@ export function encodePacing(
       const pause = pauseOf(scope);
       return pause ? { scope: name, at: pause.at, until: pause.until } : [];
     }),
-    budgets: Object.values(state.budgets).map(({ id, info, left, at, resetAt, until, ...rest }) => {
-      hints.budgets[id] = rest;
-      return { id, limit: limitInfo(info, info.remaining), left, at, resetAt, until };
+    budgets: Object.values(budgets).map((budget) => {
+      const { id, info, at, resets } = budget;
+      const limit = limitInfo(info, info.remaining);
+      return { id, limit, left: levelOf(budget, at), at, resetAt: resets.resetAt, until: resets.until };
     }),
     routes,
     logs: logs.map(({ perMs, unit, entries }) => ({ perMs, unit, entries })),
@@ -96,29 +97,10 @@ export function decodePacing(
     }
   for (const { scope, at, until } of pauses) restorePause(scopeOf(state, masked(scope), now), at, until);
   for (const { id, limit, left, at, resetAt, until } of budgets)
-    state.budgets[id] = {
-      ...((hints?.budgets[id] as Budget) ?? unhinted(id, limit, left, at)),
-      id,
-      info: limit,
-      left,
-      at,
-      resetAt,
-      until,
-    };
+    state.budgets[id] = hints?.budgets[id] ?? restoreBudget(id, limit, left, at, { resetAt, until });
   state.logs = logs.map((log) => ({
     ...log,
     used: log.entries.reduce((sum, [, amount]) => add(sum, amount), 0),
   }));
   return { state, now, foreign };
-}
-
-/** A budget of which only the limit and what was left are known. All that was spent is taken to have been spent last. */
-function unhinted(id: string, limit: RateLimitInfo, left: number, at: number): Budget {
-  const budget = createBudget(id, limit, at);
-  const used = Math.max(0, budget.size - left);
-  budget.log = { used, entries: [[at, used]] };
-  budget.full.spent = -used;
-  budget.windowMs = Math.max(SECOND, (limit.windowSeconds ?? limit.resetSeconds ?? 0) * SECOND);
-  if (limit.refillPerSecond) budget.flow = { rate: limit.refillPerSecond / SECOND };
-  return budget;
 }

@@ -1,68 +1,61 @@
-// What a call takes from a budget. Where it does not say, or others spend too, the drops between reports tell.
-import { amountOf, type Load } from '../../model/cost.js';
-import { CONCURRENT } from '../../model/info.js';
-import type { Outcome, Report } from '../../model/outcome.js';
-import type { KeyState, Ticket } from '../state.js';
-import { covers, idOf, SECOND, unseenBy, type Budget, type Mark } from './budget.js';
-import { meanDrop } from './drops.js';
+// What a call takes from a budget. Where it does not say, the falls between reports tell.
+import type { Reading } from './supply.js';
 
-/** A call of unstated cost may take as little as this share of the mean. */
-const LEAST_SHARE = 0.75;
+export interface Costs {
+  /** What the budget has fallen by over our last so many answers. */
+  amount: number;
+  calls: number;
+  /** The lowest report since units last came back, and when the first call after that was sent. */
+  low: Reading;
+  since: number;
+  /** A call has been refused though something was left, so some cost more than others. */
+  varies?: true;
+  /** Until when others are taken to be spending too. */
+  rivalsUntil: number;
+}
+
+/** The answers that the mean is taken over. */
+const MEMORY = 200;
 /** Rivals are forgotten after three windows, within these bounds. */
-const [MIN_RIVALS_MS, MAX_RIVALS_MS] = [10 * SECOND, 45 * SECOND];
+const RIVALS_MS = { least: 10_000, most: 45_000 };
 
-/** What a load says that it takes, or `undefined`. */
-export const statedCost = ({ info, inPoints }: Budget, load: Load) =>
-  inPoints && !load.amounts ? undefined : amountOf(load, info.quotaUnit);
+export const createCosts = (guess: number, low: Reading): Costs => ({
+  amount: guess,
+  calls: 1,
+  low,
+  since: 0,
+  rivalsUntil: 0,
+});
 
-/** Whether our own count of what was spent can be relied on. */
-export const isExact = (budget: Budget, load: Load, now: number) =>
-  statedCost(budget, load) !== undefined && now >= budget.rivalsUntil;
+/** Twice the mean is reserved where costs vary, and in a bucket, which loses nothing by it. */
+export const reserveOf = ({ amount, calls, varies }: Costs, isBucket: boolean) =>
+  ((varies || isBucket ? 2 : 1) * amount) / calls;
 
-/** What the budget is expected to fall by. */
-export function costOf(budget: Budget, load: Load, now: number): number {
-  const stated = statedCost(budget, load);
-  if (stated === 0 || isExact(budget, load, now)) return stated!;
-  const { flow, size } = budget;
-  const each = meanDrop(budget);
-  // A bucket that refills loses nothing by a generous reserve. A window does, so beside rivals it errs by one call the other way.
-  const expected = flow ? 2 * each : each - (stated ?? 0) / load.count;
-  return Math.max(stated ?? 0, load.count * Math.min(expected, size / 2));
+export function noteRefusal(costs: Costs, remaining: number): void {
+  if (remaining > 0) costs.varies = true;
 }
 
-/** The least that an expected `cost` may come to. Rivals that took nothing between the last two reports may have stopped. */
-export function leastCostOf(budget: Budget, load: Load, cost: number): number {
-  const stated = statedCost(budget, load);
-  if (stated === undefined) return LEAST_SHARE * cost;
-  return Math.max(stated, Math.min(cost, budget.drops.latest ?? cost));
+/**
+ * The fall is that of the lowest report, which has seen calls whose answers are still to come. So the mean errs on the
+ * high side until they have. `rate` is what flows back in a millisecond.
+ */
+export function learnCost(costs: Costs, reading: Reading, size: number, rate: number): void {
+  const { low, since } = costs;
+  if (reading.sentAt < since) return;
+  const fall = Math.min(size, low.remaining + rate * (timeOf(reading) - timeOf(low))) - reading.remaining;
+  if (fall < 0 && reading.sentAt >= low.countedAt) {
+    // Units have come back, which hides what the call took.
+    costs.low = reading;
+    costs.since = reading.sentAt;
+    return;
+  }
+  costs.amount += Math.max(0, fall) - costs.amount / MEMORY;
+  costs.calls += 1 - costs.calls / MEMORY;
+  if (fall > 0) costs.low = reading;
 }
 
-/** Whether a report says that the budget cannot cover the call. */
-export const isSpent = (budget: Budget, { remaining }: Report, load: Load) =>
-  !covers(remaining, statedCost(budget, load) ?? costOf(budget, load, 0));
+const timeOf = ({ sentAt, countedAt }: Reading) => (sentAt + countedAt) / 2;
 
-/** Others are spending too if less is left than there would be had the server already counted all that we have sent. */
-export function watchForRivals(
-  budget: Budget,
-  { remaining }: Report,
-  mark: Mark,
-  load: Load,
-  answerMs: number,
-  now: number,
-): void {
-  const { flow } = budget;
-  // A measured flow is what the others leave us.
-  // So is a report from before a refusal, or before the budget was last thought again.
-  const outdated = now - answerMs < Math.max(budget.until, budget.search.since);
-  if (outdated || flow?.origin || statedCost(budget, load) === undefined) return;
-  const slack = flow ? 1 + flow.rate * answerMs : 0;
-  if (remaining + unseenBy(budget, mark) + slack < mark.left)
-    budget.rivalsUntil = now + Math.min(MAX_RIVALS_MS, Math.max(MIN_RIVALS_MS, 3 * budget.windowMs));
+export function noteRivals(costs: Costs, windowMs: number, now: number): void {
+  costs.rivalsUntil = now + Math.min(RIVALS_MS.most, Math.max(RIVALS_MS.least, 3 * windowMs));
 }
-
-/** The budgets that a refusal shows to be empty, and that so explain it. */
-export const spentBy = (state: KeyState, { call }: Ticket, { limits, partition }: Outcome) =>
-  limits.flatMap((report) => {
-    const budget = state.budgets[idOf(report, partition ?? call.route.partition)];
-    return budget && report.quotaUnit !== CONCURRENT && isSpent(budget, report, call) ? budget : [];
-  });

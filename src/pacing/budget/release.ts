@@ -1,152 +1,121 @@
 // When a budget lets a call go: because enough is left, because enough is due back, or to find out.
 import { CONFIRM_MS, MAX_BACKOFF_MS } from '../hold.js';
 import { blockedBy } from '../log.js';
-import type { CallView, Rules } from '../state.js';
-import { covers, LAG_MS, levelOf, SECOND, type Budget } from './budget.js';
-import { costOf, isExact, leastCostOf } from './cost.js';
-import { SHORT_WINDOW_MS } from './resets.js';
-import { MAX_SCOUTS, scoutsOf } from './scouts.js';
-import { hasHeld, hasSlipped } from './search.js';
-import { freeAt, windowLevel } from './window.js';
-
-/** A budget that is only assumed for a route is tested after this long. */
-const ASSUMED_MS = 3 * SECOND;
-/** Beside rivals, each of our calls in flight stands for this many of theirs that no report has shown yet. */
-const RIVAL_CALLS = 4;
-/** A measured flow of this many calls or more keeps one in hand. */
-const RESERVE_FROM = 20;
-/** A long window with no reset is tested at least this often. */
-const MAX_TEST_GAP_MS = 300 * SECOND;
+import type { CallView } from '../state.js';
+import { costOf, covers, isExact, isMute, type Budget, type Release } from './budget.js';
+import { LAG_MS, leftOf, SECOND } from './supply.js';
+import { dueAt, scoutMs } from './window.js';
 
 /** What the rest of a key's state tells about a call. */
 export interface Context {
   /** The calls in flight that draw on the budget. */
   flying: number;
   /** The call's route has not itself reported the budget. */
-  assumed: boolean;
+  isAssumed: boolean;
+  maxPauseMs: number;
 }
 
-export interface Release {
-  at: number;
-  /**
-   * `covered`: enough is left. `window`: enough is due back. `scout`: enough is left, but was kept
-   * back. `test`: to find out. `stated`: the same, at the time that the server gave.
-   */
-  by: 'covered' | 'window' | 'scout' | 'test' | 'stated';
-  /** The window that a scout tries. */
-  triesMs?: number;
-}
+/** A budget that is only assumed for a route is tested after this long. A long one with no reset is tested this often. */
+const ASSUMED_MS = 3 * SECOND;
+const MAX_TEST_GAP_MS = 300 * SECOND;
+/** Beside rivals, each of our calls in flight stands for this many of theirs that no report has shown yet. */
+const RIVAL_CALLS = 4;
+/** A reset may be this far out, by its rounding and by the clocks. */
+const ROUNDING_MS = 2 * SECOND;
 
 /** The first time at which the call may go, and on what grounds. */
-export function releaseOf(
-  budget: Budget,
-  call: CallView,
-  context: () => Context,
-  rules: Rules,
-  now: number,
-): Release {
-  const cost = costOf(budget, call, now);
-  const ample = covers(levelOf(budget, now) - MAX_SCOUTS * cost, cost);
-  if (ample && now >= Math.max(budget.until, budget.rivalsUntil)) return { at: now, by: 'covered' };
+export function releaseOf(budget: Budget, call: CallView, contextOf: () => Context, now: number): Release {
+  const { supply, resets, costs, test, at } = budget;
+  const cost = costOf(budget, call);
+  const isAmple = covers(leftOf(supply) - cost, cost);
+  if (isAmple && now >= Math.max(resets.until, costs.rivalsUntil)) return { at: now, by: 'covered' };
 
-  const known = context();
+  const context = contextOf();
   const options: Release[] =
-    now < budget.until
-      ? [{ at: budget.until, by: 'stated' }]
-      : budget.flow
-        ? ofFlow(budget, cost, now)
-        : ofWindow(budget, call, cost, known, now);
-  if (known.assumed) {
-    const testAt = retestAt(budget, budget.test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS);
-    options.push({ at: Math.max(budget.at + ASSUMED_MS, testAt), by: 'test' });
-  }
+    now < resets.until ? [{ at: resets.until, by: 'stated' }] : optionsOf(budget, call, context, now);
+  if (options[0]!.at <= now) return options[0]!;
+  const assumedAt = Math.max(at + ASSUMED_MS, retestAt(budget, test ? 3 * ASSUMED_MS : 0, MAX_TEST_GAP_MS));
+  if (context.isAssumed) options.push({ at: assumedAt, by: 'test' });
   // Whatever else we believe, one absurd header must not shut the budget for good.
-  options.push({ at: Math.max(budget.at, budget.test?.at ?? 0) + rules.maxPauseMs, by: 'stated' });
-  const covered = options.find(({ at, by }) => by === 'covered' && at <= now);
-  return covered ?? options.reduce((first, option) => (option.at < first.at ? option : first));
+  options.push({ at: Math.max(at, test?.at ?? 0) + context.maxPauseMs, by: 'stated' });
+  return options.reduce((first, option) => (option.at < first.at ? option : first));
 }
 
-function ofFlow(budget: Budget, cost: number, now: number): Release[] {
-  const { flow, size, log, resetAt, sentAt, windowMs } = budget;
-  const { rate, origin } = flow!;
-  // A measured rate is never exact, and one unit in hand keeps its error from drawing a refusal.
-  const needed = Math.max(cost, 1e-6) + (origin && size >= RESERVE_FROM * cost ? cost : 0);
-  const refilledAt = now + Math.max(0, needed - levelOf(budget, now)) / rate;
-  // Calls that are still on their way may all arrive at once, so together they must fit in the bucket.
-  const refilled: Release = { at: Math.max(refilledAt, blockedBy(log, size, cost)), by: 'covered' };
-  if (!origin || resetAt === undefined || budget.newest.sequence < budget.sent) return [refilled];
-  // It may also be far too low, so a call goes to see once the last call's reset has passed and two units are due.
-  return [
-    refilled,
-    { at: Math.max(resetAt + SECOND, sentAt + windowMs) + (2 * windowMs) / size, by: 'stated' },
-  ];
-}
+/** Whether a call is the first to rely on something unproven, so that its backlog has to follow gradually. */
+export const goesAlone = (budget: Budget, { by }: Release) =>
+  by !== 'covered' && by !== 'scout' && !budget.window.isProven && !budget.test?.isOut && !isMute(budget);
 
-function ofWindow(
-  budget: Budget,
-  call: CallView,
-  cost: number,
-  { flying, assumed }: Context,
-  now: number,
-): Release[] {
-  const { left, said, sentAt } = budget;
-  const exact = isExact(budget, call, now);
-  // The workers of a pool may each come back with another call.
-  const backlogged =
-    call.backlog + flying > left / cost && (call.backlog > 1 || windowLevel(budget, now) <= left);
-  const scouts = exact && !assumed && backlogged ? scoutsOf(budget, call, cost, now) : [];
-  const rivalCalls = now < budget.rivalsUntil ? flying * RIVAL_CALLS : 0;
-  if (covers(left - (scouts.length + rivalCalls) * cost, cost)) return [{ at: now, by: 'covered' }];
+function optionsOf(budget: Budget, call: CallView, context: Context, now: number): Release[] {
+  const { supply, window, size, costs } = budget;
+  const { flying } = context;
+  const cost = costOf(budget, call);
+  const left = leftOf(supply);
+  const isCountable = isExact(budget, call, now);
+  let due =
+    isCountable || window.shape === 'flow' ? dueAt(window, supply, size, Math.max(cost, 1e-6)) : Infinity;
+  // Until a window is proven, it outranks the word that nothing is left only by a rounding.
+  const { resetAt = 0 } = budget.resets;
+  const isGuess = !window.isProven && window.shape !== 'flow' && !covers(supply.lowest.remaining, cost);
+  if (isGuess && due < resetAt - ROUNDING_MS) due = resetAt;
 
-  const options: Release[] = [];
-  if (!covers(left, cost)) options.push(...ofEmptyWindow(budget, call, cost, flying, now));
-  else if (rivalCalls) options.push({ at: sentAt + CONFIRM_MS, by: 'covered' });
-  else options.push({ ...scouts.at(-Math.floor(left / cost))!, by: 'scout' });
+  if (covers(left, cost) || due <= now) {
+    const scout = isCountable && !context.isAssumed && scoutOf(budget, call, flying, now);
+    if (scout) return [scout];
+    const isContested = now < costs.rivalsUntil && !covers(left - flying * RIVAL_CALLS * cost, cost);
+    const at = isContested && due > now ? supply.sentAt + CONFIRM_MS : now;
+    return [{ at, by: covers(left, cost) ? 'covered' : 'window' }];
+  }
 
+  const options: Release[] = [{ at: due, by: 'window' }, ...byReset(budget, due, flying, now)];
   // If no report has said that so little is left, we have only counted or estimated it so, and a call goes to look.
-  if (covers(said - scouts.length * cost, leastCostOf(budget, call, cost))) {
-    // Our own count may be ahead of the reports, so they get time to catch up. An estimate only goes stale.
-    const lagMs = exact ? LAG_MS : 0;
-    options.push({
-      at: Math.max(sentAt + (flying ? MAX_BACKOFF_MS : lagMs), retestAt(budget, lagMs)),
-      by: 'test',
-    });
+  const leastCost = isCountable || costs.varies ? cost : 0.75 * cost;
+  if (window.shape !== 'flow' && covers(supply.lowest.remaining, leastCost)) {
+    const lagMs = isCountable ? LAG_MS : 0;
+    const heardAt = supply.sentAt + (flying ? MAX_BACKOFF_MS : lagMs);
+    options.push({ at: Math.max(heardAt, retestAt(budget, lagMs)), by: 'test' });
   }
   return options;
 }
 
-function ofEmptyWindow(budget: Budget, call: CallView, cost: number, flying: number, now: number): Release[] {
-  const { resetAt, newest, search, info, clock, windowMs, said, size } = budget;
-  // When our own spending leaves the window far enough for the call, if our count is the whole of it.
-  const dueAt = isExact(budget, call, now) ? freeAt(budget, cost) : Infinity;
-  const held = hasHeld(budget);
-  // Until a window has been tried it does not outrank the server's word, unless the reports show room.
-  const showsRoom = covers(said, cost) && (call.backlog <= 1 || newest.remaining >= size / 2);
-  const defers = !held && (!search.open || now < search.scoutDueAt!) && !showsRoom;
-  const due: Release = { at: defers ? Math.max(dueAt, resetAt ?? 0) : dueAt, by: 'window' };
-
-  if (!(resetAt! > newest.sentAt)) {
-    if (dueAt === Infinity) return [{ at: retestAt(budget, CONFIRM_MS), by: 'test' }];
+/** The server's word is good for one call. Where it has given none, and the window is no guide, calls test at intervals. */
+function byReset(budget: Budget, due: number, flying: number, now: number): Release[] {
+  const { supply, window, resets } = budget;
+  const { resetAt = 0 } = resets;
+  if (window.source === 'rate') return [];
+  if (resetAt <= supply.newest.sentAt) {
+    if (due === Infinity) return [{ at: retestAt(budget, CONFIRM_MS), by: 'test' }];
     // A day's budget that names no reset may come back at any time.
-    const isLong = info.windowSeconds && dueAt - now > 2 * MAX_BACKOFF_MS;
-    return isLong ? [due, { at: retestAt(budget, ASSUMED_MS, MAX_TEST_GAP_MS), by: 'test' }] : [due];
+    const isLong = window.source === 'policy' && due - now > 2 * MAX_BACKOFF_MS;
+    return isLong ? [{ at: retestAt(budget, ASSUMED_MS, MAX_TEST_GAP_MS), by: 'test' }] : [];
   }
+  // Near a reset, a proven window is the better guide. A weighted one may open with nothing in it.
+  if (window.isProven && due < resetAt + ROUNDING_MS) return [];
+  if (window.shape === 'strict' && due < resetAt + window.ms / 2) return [];
+  if (supply.newest.sentAt === supply.sentAt || supply.sentAt < resetAt - ROUNDING_MS)
+    return [{ at: resetAt, by: 'stated' }];
+  // What the reset frees may have gone to a call that was sent near it, whose answer will tell.
+  return flying && due < Infinity ? [] : [{ at: Math.max(resetAt, retestAt(budget, 0)), by: 'stated' }];
+}
 
-  // A reset is rounded, so near it the window is the better guide.
-  if ((held || clock) && Math.abs(dueAt - resetAt!) < 2 * SECOND) return [due];
-  // A weighted window may open with nothing in it.
-  if (hasSlipped(budget) && dueAt < resetAt! + windowMs / 2) return [due];
-  const statedAt = resetAt! + (clock && dueAt < Infinity && windowMs <= SHORT_WINDOW_MS ? SECOND : 0);
-  // What a reset frees may have gone to a call that was sent near it, whose answer will tell.
-  const untouched = newest.sequence === budget.sent || budget.sentAt < resetAt! - 2 * SECOND;
-  if (untouched) return [due, { at: statedAt, by: 'stated' }];
-  return flying && dueAt < Infinity
-    ? [due]
-    : [due, { at: Math.max(statedAt, retestAt(budget, 0)), by: 'stated' }];
+/** Under a backlog, a window's last unit may wait to try a shorter one. It is in hand, and so cannot be refused. */
+function scoutOf(budget: Budget, call: CallView, flying: number, now: number): Release | undefined {
+  const { supply, window, size, resets, test } = budget;
+  const cost = costOf(budget, call);
+  const waitMs = scoutMs(window, budget.info.dated !== undefined);
+  // Once a window has been waited for, the workers of a pool are likely to come back with more.
+  const isBacklog = call.backlog + (window.isProven ? flying : 0) > 1;
+  if (!waitMs || !isBacklog || size < 4 * cost || (test?.isOut && !window.isProven)) return undefined;
+  if (covers(leftOf(supply) - cost, cost) || dueAt(window, supply, size, 2 * cost) <= now) return undefined;
+  const at = blockedBy(supply.log, size, 2 * cost) + waitMs;
+  const { resetAt = 0 } = resets;
+  const isInTime = at > now - LAG_MS && at - now <= call.patienceMs && (resetAt <= now || at <= resetAt);
+  return isInTime ? { at, by: 'scout', waitMs } : undefined;
 }
 
 /** Tests go one at a time, at growing intervals. */
 function retestAt({ test, at }: Budget, leastMs: number, mostMs = MAX_BACKOFF_MS): number {
   if (!test) return at + leastMs;
-  return test.at + Math.min(mostMs, Math.max(test.out ? CONFIRM_MS : 0, leastMs, (test.at - test.since) / 2));
+  return (
+    test.at + Math.min(mostMs, Math.max(test.isOut ? CONFIRM_MS : 0, leastMs, (test.at - test.since) / 2))
+  );
 }

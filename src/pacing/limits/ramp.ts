@@ -1,5 +1,6 @@
 // Lets a backlog out gradually: only so many calls may be unconfirmed at once, and each that is confirmed makes room for more.
 import { isAccepted, type Outcome } from '../../model/outcome.js';
+import { leftOf } from '../budget/supply.js';
 import { CONFIRM_MS, longer, pending, type Hold } from '../hold.js';
 import { graceOf, paceOf, pauseOf } from '../refusals/controller.js';
 import { isUnexplained } from '../refusals/patience.js';
@@ -135,7 +136,8 @@ function open(ramp: Ramp, { refusal, limits }: Outcome): void {
 
 /** Calls that have waited together are a backlog too if they would take much of a budget, which a rival may be spending. */
 const isBacklog = (state: KeyState, { ramped, backlog, route }: CallView) =>
-  ramped || (backlog > 1 && budgetsFor(state, route).some(({ left }) => backlog > LARGE_SHARE * left));
+  ramped ||
+  (backlog > 1 && budgetsFor(state, route).some(({ supply }) => backlog > LARGE_SHARE * leftOf(supply)));
 
 /** Under a pause or a pace, the controller times each call. */
 export const isControlled = ({ scopes }: KeyState, call: CallView) =>

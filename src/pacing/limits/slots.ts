@@ -67,7 +67,7 @@ function capsOn(state: KeyState, call: CallView, rules: Rules, now: number): Cap
     if (budget.info.quotaUnit !== CONCURRENT) continue;
     const counts = (flight: Flight) => live(flight) && budgetIds(state, flight.route).includes(budget.id);
     caps.push({
-      max: Math.max(1, budget.left),
+      max: Math.max(1, budget.info.remaining),
       used: flights.count(counts, call.route),
       more: { id: budget.id, rateLimitInfo: project(budget, now) },
     });

@@ -1,6 +1,5 @@
 // What refusals do to a scope, which is the whole key or one route. docs/architecture.md has the state diagram.
 import { isAccepted, type Outcome, type Verdict } from '../../model/outcome.js';
-import { spentBy } from '../budget/cost.js';
 import {
   holdFor,
   longer,
@@ -18,6 +17,7 @@ import {
   isStated,
   placesOf,
   scopeNames,
+  spentBy,
   type CallView,
   type KeyState,
   type Limit,

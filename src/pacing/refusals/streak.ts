@@ -37,7 +37,7 @@ export function extendStreak(
       : { ...streak, calls, dueAt, waits: streak.waits + 1 };
   }
   // The time does not start until the budgets should have come back.
-  const backAt = spent.flatMap(({ windowMs, resetAt = 0, until }) => [now + windowMs, resetAt, until]);
+  const backAt = spent.flatMap(({ window, resets }) => [now + window.ms, resets.resetAt ?? 0, resets.until]);
   return { since: now, sent, from: Math.max(now, ...backAt), dueAt, calls: 1, waits: 0 };
 }
 
