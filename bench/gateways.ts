@@ -17,7 +17,6 @@ const SERVERS = {
   'Flask-Limiter with headers, moving': [3, () => serveFlask(3 * PER_SECOND, 3, 'moving-window', true)],
 } as const;
 
-const RETRY = 'axios-retry alone';
 const rows = [];
 for (const [server, [seconds, start]] of Object.entries(SERVERS)) {
   if (!server.includes(process.argv[2] ?? '')) continue;
@@ -28,10 +27,8 @@ for (const [server, [seconds, start]] of Object.entries(SERVERS)) {
   }
   // Each waiter of the AWS limiter polls, so it runs by a pool only.
   const paced = await Promise.all([run(Infinity, [OURS]), run(POOL, [OURS, 'AWS limiter'])]);
-  // A retry loop's thousands of calls would slow the others' servers, so it runs after them.
-  const retried = await Promise.all([run(Infinity, [RETRY]), run(POOL, [RETRY])]);
   for (const [index, sent] of ['at once', `by ${POOL} workers`].entries())
-    rows.push({ server, sent, ...paced[index], ...retried[index] });
+    rows.push({ server, sent, ...paced[index] });
 }
 table(`Refusals of ${CALLS} calls, and time over the shortest possible`, rows);
 process.exit();

@@ -98,7 +98,7 @@ export function takeHint(window: Window, { leastMs, mostMs, kind }: Hint, eviden
     // A reset that recedes in step with our spending, with nothing back, is the time that a bucket takes to fill.
     const isInStep = shortest / used <= ms && shortest / used > ms - (kind === 'date' ? 2 : 1) * SECOND;
     const recedes = shortest >= 2 * ms && isInStep && reading.least <= window.full.most;
-    if (recedes && kind !== 'policy' && !window.isProven)
+    if (recedes && opens && kind !== 'policy' && !window.isProven)
       return change(window, (size * shortest) / used, now, 'flow');
     if (opens === 'seen once') window.opens = 'on the clock';
     return change(window, shortest, now);
@@ -243,7 +243,8 @@ const ageOf = ({ supply, size, reading }: Evidence, amount: number) =>
 function isTrickle({ full, source }: Window, evidence: Evidence): boolean {
   const { least, most, countedAt, sentAt } = evidence.reading;
   if (least <= full.most || isFull(evidence)) return false;
-  if (source === 'nothing' && evidence.retryAt) return true;
+  // With no reset to go by, a window that is too short is lengthened for as long as calls are accepted.
+  if (source === 'nothing') return evidence.retryAt !== undefined;
   const backMs = ageOf(evidence, least) + countedAt - sentAt;
   return Math.floor(backMs / SECOND) * SECOND <= ageOf(evidence, most + 1);
 }
