@@ -39,12 +39,12 @@ export async function outcomeOf(
 
   // Other calls' errors show this refusal's body.
   await answer.parse();
-  const said: Refusal = typeof flagged === 'object' && flagged ? flagged : {};
+  const fromHook: Refusal = typeof flagged === 'object' && flagged ? flagged : {};
   outcome.refusal = {
-    retryAfterMs: readAmount(said.retryAfterMs) ?? refusal.retryAfterMs,
-    resend: typeof said.resend === 'boolean' ? said.resend : refusal.resend,
-    final: Boolean(said.final ?? refusal.final),
-    scope: (await attempt(settings, () => scopeIn(said))) ?? refusal.scope,
+    retryAfterMs: readAmount(fromHook.retryAfterMs) ?? refusal.retryAfterMs,
+    resend: typeof fromHook.resend === 'boolean' ? fromHook.resend : refusal.resend,
+    final: Boolean(fromHook.final ?? refusal.final),
+    scope: (await attempt(settings, () => scopeIn(fromHook))) ?? refusal.scope,
   };
   return outcome;
 }
@@ -101,6 +101,7 @@ async function attempt<T>(settings: Settings, hook: () => T): Promise<Awaited<T>
   try {
     return await hook();
   } catch (error) {
-    return void settings.onError(error);
+    settings.onError(error);
+    return undefined;
   }
 }

@@ -1,4 +1,4 @@
-// Puts a call to all that may hold it, and keeps the permits of those that nothing does.
+// Checks a call against everything that may hold it, and issues a permit when nothing does.
 import QuickLRU from 'quick-lru';
 import { scale, type Amounts } from '../model/cost.js';
 import type { Outcome } from '../model/outcome.js';
@@ -126,7 +126,7 @@ export class Admission {
     return this.own.hold(call, now);
   }
 
-  /** Whether its own holds would stop it, one way or the other. */
+  /** Whether its own holds would delay or reject it. */
   isHeldAside(call: Call, now: number): boolean {
     try {
       return this.ownHold(call, now) !== undefined;
@@ -210,7 +210,7 @@ export class Admission {
       .reduce(longer, this.own.outlook(call));
   }
 
-  /** Has a store asked for its news of all that a call is counted in. */
+  /** Refreshes, from the store, each state that a call is counted in. */
   refresh(call: Call): void {
     for (const { cell } of this.countersOf(call, plainView())) cell.refresh?.();
   }

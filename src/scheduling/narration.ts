@@ -9,7 +9,7 @@ import type { Key } from './keys.js';
 
 const debug = createDebug('axios-quota');
 /** The last line said of each subject, so that only news is printed. */
-const said = new WeakMap<Key, Map<string, string>>();
+const lastLines = new WeakMap<Key, Map<string, string>>();
 
 export function narrate(key: Key, line: string): void {
   debug('%s: %s', key.name, line);
@@ -25,8 +25,8 @@ export const routeLabel = (name: string) =>
 
 /** A line is news if its `gist` is. */
 function narrateNews(key: Key, subject: string, line: string | undefined, gist = line): void {
-  const lines = said.get(key) ?? new Map<string, string>();
-  said.set(key, lines);
+  const lines = lastLines.get(key) ?? new Map<string, string>();
+  lastLines.set(key, lines);
   if (line && lines.get(subject) !== gist) narrate(key, line);
   if (gist) lines.set(subject, gist);
   else lines.delete(subject);
@@ -65,7 +65,7 @@ export function narrateWait(key: Key, { reason, delayMs, rateLimitInfo }: Hold):
   if (!debug.enabled || delayMs < 1000 || [PENDING, PAUSED, REFUSED].includes(reason)) return;
   const subject = `wait ${reason} ${rateLimitInfo?.policyName}`;
   const until = performance.now() + delayMs;
-  if (Number(said.get(key)?.get(subject)) > performance.now()) return;
+  if (Number(lastLines.get(key)?.get(subject)) > performance.now()) return;
   narrateNews(
     key,
     subject,

@@ -22,7 +22,7 @@ export function softHold(algorithm: ThrottlingAlgorithm, call: Call, monotonicNo
     const { info, window, resets, supply, costs } = budget;
     const level = levelOf(budget, now);
     const isWindow = window.shape !== 'flow';
-    // A call that goes though nothing is left goes because the report is out of date.
+    // If admission lets a call go with nothing left, the report is out of date.
     const isOutdated = isWindow && (now >= (resets.resetAt ?? Infinity) || level < 1);
     if (info.quotaUnit === CONCURRENT || isOutdated || isMute(budget)) continue;
     let own = delayBy(budget);

@@ -22,7 +22,7 @@ const KEEP_ROOM_MS = 1000;
 const KEEP_RAMP_MS = 100;
 /** Until a call has been seen, the first task starts alone, and then this many at a time. */
 const BLIND_STARTS = 8;
-/** While tasks run, this share as many calls is kept for their retries: for a quarter of the wait that it saves them, at most. */
+/** Room for retries is kept at this share of the running tasks, for at most a quarter of the wait that it saves them. */
 const RETRY_SHARE = 0.1;
 const KEEP_FOR_RETRIES_MS = 5000;
 /** How often a store is asked whether the other workers have left room. */

@@ -1,4 +1,4 @@
-// What all stored records have in common: JSON, with a version. docs/stores.md describes the formats.
+// What all stored records have in common: JSON, with a version. docs/stored-format.md describes them.
 
 export const corrupt = () => new Error('the record is corrupt');
 

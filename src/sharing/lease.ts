@@ -4,7 +4,7 @@ import { isOpen } from '../pacing/refusals/controller.js';
 import { scopeNames, type CallView, type Rules, type Ticket } from '../pacing/state.js';
 import { hasRoom, type SharedState } from './fleet.js';
 
-/** A spare that is not used in this time is handed back. */
+/** A spare is one reservation of a lease. If it is not used in this time, it is handed back. */
 export const LEASE_MS = 200;
 const MAX_SPARES = 64;
 /** Fewer calls than this in one lease's time are no demand. */

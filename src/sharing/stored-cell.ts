@@ -99,7 +99,7 @@ export class StoredCell implements Cell {
     // Workers that wait would all go for the same room at once. Each waits for its next look, which comes at random.
     const isOutdated = this.#mode === 'online' && !this.#unsettled.length && now - this.#syncedAt > FRESH_MS;
     if (!hold && isOutdated && this.#waiting && rivalsOf(this.state, this.#me)) return pending();
-    // No one is told to wait on the word of an old copy, or for room that our own spares take up.
+    // A hold is not reported as throttling if it comes of a stale copy, or of our own unused reservations.
     return hold && (this.#isStale(now) || this.#lease.size) ? pending() : hold;
   }
 
@@ -232,7 +232,8 @@ export class StoredCell implements Cell {
       const { state } = decodePacing(this.#settled.text, this.time(now));
       state.sharers = 1 + state.workers.filter(({ id }) => id !== this.#me).length;
       this.#rebuild(state, now);
-      [this.#unsettled, this.#behind] = [[], []];
+      this.#unsettled = [];
+      this.#behind = [];
     } else {
       const { state, text, spares } = this.#draft!;
       this.#mode = 'online';
@@ -295,7 +296,7 @@ export class StoredCell implements Cell {
     return true;
   }
 
-  /** Goes on without the store, and asks after it now and then. */
+  /** Goes on without the store, and pings it now and then. */
   #carryOn(): void {
     const now = performance.now();
     reap(this.state, this.#me, this.time(now));
@@ -305,7 +306,7 @@ export class StoredCell implements Cell {
     void this.#batcher.submit(look(), this.#sharing.timeoutMs());
   }
 
-  /** Keeps us among the living while we hold or want anything. */
+  /** Sends heartbeats while this worker has calls in flight or waiting. */
   #keepAlive(): void {
     if (this.#lease.size || this.#behind.length) this.#alarm.set(LEASE_MS);
     else if (this.#waiting || flightsOf(this.state, this.#me).length) this.#alarm.set(HEARTBEAT_MS);

@@ -80,7 +80,7 @@ export function takeRate(window: Window, report: Report, size: number): void {
   Object.assign(window, { ms, shape: 'flow', source: 'rate', isProven: true });
 }
 
-/** A window is no shorter than any reset is far off, and the call that opens it sees all of it. */
+/** Learns the length from a reset: a window is at least as long as the time to any reset, and its first call sees the whole. */
 export function takeHint(window: Window, { leastMs, mostMs, kind }: Hint, evidence: Evidence): void {
   const { supply, size, reading, wasDue, now } = evidence;
   const { ms, source, opens } = window;
@@ -123,7 +123,7 @@ function shorten(window: Window, hintMs: number, mayBeRounded: boolean, evidence
   }
   if (opens === 'with a call' && hintMs < ms && hintMs > tooShortMs) return change(window, hintMs, now);
 
-  // A date that is as far off in the next window has been rounded, most likely up.
+  // A date that is just as far off at the next window's start has been rounded, most likely up, so a second less is tried.
   const isAsFar = mayBeRounded && wasDue && hintMs <= Math.min(ms, MAX_ROUNDED_MS);
   if (!isAsFar || hintMs - SECOND <= tooShortMs) return;
   window.opens = 'with a call';

@@ -70,7 +70,7 @@ export const budgets: Limit = {
     reports.forEach((report, index) => read(state, ids[index]!, report, ticket, outcome, now));
     if (outcome.refusal && spentBy(state, ticket, outcome).length) close(scope, now);
 
-    // Silence means no limit only on a success, from a route that has none or that was being tested.
+    // An answer with no limit headers shows that there is no limit only if it is a success, from a route that has none or was being tested.
     const isSilent = !outcome.refusal && outcome.status! < 300 && marks.every(({ by }) => by !== 'covered');
     if (!ids.length && !isSilent) return;
     scope.firstSends = undefined;

@@ -60,7 +60,7 @@ interface Shut extends Pause {
 }
 
 type Phase =
-  /** A grace holds its calls for one Retry-After, or a part of it, unless one sent after `sequence` is accepted. */
+  /** A grace is a short hold on the whole scope after a single Retry-After. It ends early if a call sent after `sequence` is accepted. */
   | { name: 'open'; grace?: { until: number; sequence: number; isPartial: boolean } }
   | Shut
   | { name: 'paced'; pace: Pace; lastAt: number }
@@ -88,7 +88,7 @@ export interface Controller {
   /** When a limit was last borne out, and when a call last turned out to be at fault itself. */
   shownAt?: number;
   badCallAt?: number;
-  /** When a suspect last left with a head start. */
+  /** When a call that keeps being refused was last given a head start. */
   trialAt?: number;
 }
 
@@ -212,7 +212,7 @@ function holdOf(scope: Scope, call: CallView, rules: Rules, now: number): Hold |
 
   switch (phase.name) {
     case 'open':
-      // A backlog would have to bring the other witnesses of a longer Retry-After anyway, and does so at once.
+      // A backlog skips the grace: only more refusals can confirm a long Retry-After, so it finds out at once.
       if (!phase.grace || (phase.grace.isPartial && call.backlog > SMALL_BURST)) return undefined;
       return phase.grace.until > now ? holdFor(PAUSED, phase.grace.until - now) : undefined;
     case 'paced': {
@@ -279,7 +279,7 @@ function forget(scope: Scope, now: number): void {
 function accept(place: Place, { refused }: CallView, now: number): void {
   const { controller, scope, sequence } = place;
   if (refused) controller.mendedAt = now;
-  // A limit lets its witnesses through in the end. It then counts as shown for as long as its pace is kept.
+  // A refused call that later passes confirms the limit, which then counts as shown while its pace is kept.
   const isWitness = refused && (pauseOf(scope) ?? isRecent(controller.reopenedAt, now));
   if (isWitness || (paceOf(scope) && isRecent(controller.shownAt, now))) controller.shownAt = now;
   if (endsStreak(place)) controller.streak = undefined;
@@ -287,7 +287,7 @@ function accept(place: Place, { refused }: CallView, now: number): void {
   controller.accepted = Math.max(controller.accepted, sequence);
 }
 
-/** An only caller cannot bring three witnesses. Its limit shows in two runs of the same length. */
+/** A caller with one call in flight never has three refused together. Its limit shows in two runs of the same length. */
 function learnAlone(state: KeyState, { call, sentAt }: Ticket, { controller, scope }: Place): void {
   const { refused } = call;
   if (!refused?.alone || controller.accepted > refused.sent || pauseOf(scope)) return;
@@ -346,7 +346,7 @@ function refuse(incident: Incident, rules: Rules): Blame {
 
   if (refusal.scope === 'call' || (refusal.final && !named)) return 'call';
   if (!named && !paused && !spent.length && isOwnFault(state, call, refusal, now)) {
-    // Beside other calls, it has yet to have its trial.
+    // It has only been sent beside other calls, so a cap on calls in flight may be the cause.
     if (call.refused?.own || !route.beside) key.controller.badCallAt = now;
     return 'call';
   }
@@ -399,7 +399,7 @@ function witness(incident: Incident): Place | undefined {
   const isApart = wasKeyTried && (route.controller.meter.last ?? pauseOf(route.scope));
 
   if (!isApart && testify(key, route.name, incident)) {
-    // What these routes have been taught of late was the key's limit.
+    // The rates that these routes have just learned were really the key's limit.
     for (const [, name] of key.controller.witnesses) if (state.scopes[name]) forget(state.scopes[name], now);
     return key;
   }

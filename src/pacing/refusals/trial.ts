@@ -11,7 +11,7 @@ const HELD_SHARE = 0.05;
 export const isSuspect = (refused: Refused | undefined): refused is Refused =>
   isUnexplained(refused) && refused!.count > 1;
 
-/** A suspect waits for a while until fewer calls are in flight than at its refusal, and then has a head start of a round trip. */
+/** A call that keeps being refused waits a while for fewer calls in flight than at its refusal, and then gets a round trip's head start. */
 export function trialHold(state: KeyState, call: CallView, now: number): Hold | undefined {
   const { refused, route } = call;
   const scope = state.scopes[route.name];

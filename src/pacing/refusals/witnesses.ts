@@ -1,4 +1,5 @@
-// Tells a limit from chance. A limit refuses calls that were sent close together; locks and lockouts refuse scattered ones.
+// A witness is a refusal taken as evidence of a limit. A limit refuses calls that were sent close together;
+// locks and lockouts refuse scattered ones.
 import { SMALL_BURST } from '../hold.js';
 
 /** Whom a refusal speaks for: on a route its call, by number, and on a key its route, by name. */
@@ -23,7 +24,7 @@ export function addWitness(witnesses: Witness[], witness: Witness): Witness[] {
 /** How strongly the latest witnesses show a limit, in refusals: 0 if they do not. */
 export const weigh = (witnesses: Witness[], members = WITNESSES) => bestRun(witnesses, members).weight;
 
-/** The witnesses before those that showed a limit. If they are many, they outlast its pause, as a measure of what chance can do. */
+/** The scattered refusals from before a limit was shown. If they are many, they are kept as the rate of refusals by chance. */
 export function straysOf(witnesses: Witness[]): Witness[] {
   const [start = 0] = witnesses[bestRun(witnesses, 1).strays] ?? [];
   // The calls of one burst reach the server in any order.
