@@ -22,7 +22,7 @@ const weighted =
       const [fromStart, fromEnd] = [spentFrom(supply.log), spentFrom(supply.log)];
       for (const [time] of supply.log.entries) {
         const since = fromEnd(time + shift);
-        const before = fromStart(time + shift - windowMs) - since;
+        const before = fromStart(time - (windowMs - shift)) - since;
         const room = Math.floor(size - since - cost) + slack;
         if (before && before >= room && size - since >= cost)
           dueAt = Math.max(dueAt, time + shift + windowMs * (1 - room / before) + 1);
