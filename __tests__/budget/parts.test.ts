@@ -39,7 +39,14 @@ describe('the supply', () => {
     const [slow, later] = [send(supply, 100), send(supply, 5000)];
     answer(supply, later, 9, 5050);
     answer(supply, slow, 0, 6000);
-    expect(leftOf(supply)).toBe(9);
+    expect([leftOf(supply), supply.newest.sentAt]).toEqual([9, 5000]);
+  });
+
+  test('keeps a short log, however large the budget', () => {
+    const supply = createSupply(1e6, 0, [], 1, 0);
+    for (let n = 0; n < 5000; n++) spend(supply, 1e6, 1, 1000, 500 * n);
+    expect(supply.log.entries.length).toBeLessThan(400);
+    expect(supply.log.used).toBe(5000);
   });
 
   test('does not rise on reports that only lag', () => {

@@ -1,5 +1,5 @@
 // When a budget lets a call go, and on what grounds, on plain numbers.
-import { isMute, project, send } from '../../src/pacing/budget/budget.js';
+import { isMute, project, restoreBudget, send } from '../../src/pacing/budget/budget.js';
 import { releaseOf } from '../../src/pacing/budget/release.js';
 import { budgetOf, START } from '../support/budget.js';
 
@@ -28,6 +28,9 @@ describe('a call goes', () => {
   test.each([1, 9])('at once with %d of 10 spent', (count) =>
     expect(ask(spent(count, { reset: 30 }).budget, 1)).toEqual(at(1, 'covered')),
   );
+
+  test('on the last unit of a budget that is only assumed, with no test', () =>
+    expect(ask(spent(9, { reset: 30 }).budget, 10, { isAssumed: true })).toEqual(at(10, 'covered')));
 
   test('at the reset of an empty budget', () =>
     expect(ask(budgetOf({ reset: 30 }).budget, 1).seconds).toBeCloseTo(30, 0));
@@ -62,6 +65,12 @@ describe('a call goes', () => {
   test('after maxPauseMs, whatever the server says', () =>
     expect(ask(budgetOf({ reset: 1e6 }).budget, 1, { maxPauseMs: 60_000 })).toEqual(at(60, 'stated')));
 
+  test('at a reset, though calls from well before it are still in flight', () => {
+    const { budget } = spent(9, { reset: 5, windowSeconds: 30 });
+    sendUnanswered(budget, 1, 1);
+    expect(ask(budget, 2, { flying: 1 })).toEqual(at(5, 'stated'));
+  });
+
   test('not at a reset whose unit a call in flight may have taken', () => {
     const { budget } = budgetOf({ reset: 5, windowSeconds: 30 });
     sendUnanswered(budget, 5.3, 1, 'stated');
@@ -93,6 +102,14 @@ describe('a call goes to find out', () => {
     expect(ask(budget, 44)).toEqual(at(63, 'test'));
   });
 
+  test('one at a time, and at once again when units have come back', () => {
+    const { budget, call } = budgetOf({ windowSeconds: 86_400 });
+    call(3, { by: 'test', left: 0, windowSeconds: 86_400 });
+    expect(budget.test.isOut).toBe(false);
+    call(6, { by: 'test', left: 9, windowSeconds: 86_400 });
+    expect(budget.test).toBeUndefined();
+  });
+
   test('whether rivals have left anything, where there is no reset', () => {
     const { budget, call } = spent(1, {});
     call(0.3, { left: 0 });
@@ -107,7 +124,7 @@ describe('the last unit is kept as a scout', () => {
   test.each([
     ['for a lone call', 9, {}],
     ['for a call that cannot wait', 9, { backlog: 5, patienceMs: 1000 }],
-    ['while more are left', 8, { backlog: 5 }],
+    ['while more are left', 5, { backlog: 5 }],
   ])('but not %s', (_, count, context) =>
     expect(ask(spent(count, { reset: 5 }).budget, 0.3, context)).toEqual(at(0.3, 'covered')),
   );
@@ -121,6 +138,11 @@ describe('a header that may only look like a limit', () => {
     call(14, { left: 9 });
     expect(isMute(budget)).toBe(false);
   });
+});
+
+test('a bucket that is restored from a store still flows at its rate', () => {
+  const { info } = budgetOf({ refillPerSecond: 0.2 }).budget;
+  expect(ask(restoreBudget('', info, 0, START, { until: 0 }), 0.1)).toEqual(at(5, 'window'));
 });
 
 test('a budget is shown as of now', () => {

@@ -10,6 +10,32 @@ describe('the length', () => {
     expect(budgetOf({ reset: 5, windowSeconds: 60 }).window).toMatchObject(is(60));
   });
 
+  test('is the first reset, whatever was guessed before it', () => {
+    const { call } = budgetOf();
+    call(1.1, { by: 'window', left: 0, retry: 8 });
+    expect(call(10, { by: 'stated', left: 9, reset: 5 }).ms).toBe(5000);
+  });
+
+  test('is proven by a call that was due and sees the same reset', () =>
+    expect(budgetOf({ reset: 30 }).call(30.03, { by: 'window', left: 0, reset: 30 }).isProven).toBe(true));
+
+  test('is not read from the date of a call that was overtaken', () => {
+    const { call } = budgetOf({ date: 6 });
+    expect(call(0.01, { left: 9, date: 12 }).ms).toBe(6000);
+  });
+
+  test('follows a window that opens with a call, if that gets shorter', () => {
+    const { drain } = budgetOf({ date: 6 });
+    drain(6.1, { date: 12 });
+    expect(drain(11.2, { date: 15 }).ms).toBe(3000);
+  });
+
+  test('is not read from the resets of a bucket', () => {
+    const { call } = budgetOf({ reset: 1 });
+    call(2.6, { by: 'window', left: 1, reset: 1 });
+    expect(call(2.7, { left: 0, reset: 50 })).toMatchObject(is(13.1, 'flow'));
+  });
+
   test('grows to a later reset, which shows a window on the clock', () =>
     expect(budgetOf({ reset: 12 }).drain(12, { reset: 60 })).toMatchObject({
       ms: 60_000,
@@ -32,8 +58,12 @@ describe('the length', () => {
     expect(drain(12.3, { date: 18 }).ms).toBe(6000);
   });
 
-  test('with no reset is what Retry-After makes it', () =>
-    expect(budgetOf().call(1.1, { by: 'window', left: 0, retry: 29 })).toMatchObject(is(30)));
+  test.each([0.5, 1.1])('with no reset is what a Retry-After at %d s makes it', (seconds) =>
+    expect(budgetOf().call(seconds, { by: 'window', left: 0, retry: 30 - seconds })).toMatchObject(is(30)),
+  );
+
+  test('with no reset grows, and is no flow, for as long as calls are accepted', () =>
+    expect(budgetOf().call(2.6, { by: 'window', left: 1 })).toMatchObject(is(3)));
 
   test('with no reset is at least the age of what is still counted', () => {
     const { call } = budgetOf(null);
@@ -48,7 +78,7 @@ describe('the length', () => {
     const { call, drain } = budgetOf({ reset: 5 });
     drain(5.1, { reset: 5 });
     expect(call(6, { left: 0, reset: 9000 }).ms).toBe(9_000_000);
-    expect(drain(11, { reset: 5 }, 'stated').ms).toBe(5000);
+    expect(drain(11, { reset: 5 }, 'stated')).toMatchObject({ ms: 5000, opens: 'seen once' });
   });
 
   test('goes back to its policy once a failure has lapsed', () => {
@@ -57,7 +87,13 @@ describe('the length', () => {
     for (const seconds of [5.6, 6.2]) call(seconds, { ...policy, by: 'window', left: 0, retry: 0.1 });
     expect(window.ms).toBeGreaterThan(5000);
     for (let n = 1; n <= 11; n++) drain(8 * n, policy);
-    expect(window.ms).toBe(5000);
+    expect(window).toMatchObject({ ms: 5000, failed: { ms: 0 } });
+  });
+
+  test('grows by a quarter at most while a strict window gives back a trickle', () => {
+    const { call } = budgetOf({ reset: 30 });
+    call(29.9, { by: 'stated', left: 0, reset: 30, retry: 30 });
+    expect(call(43.5, { by: 'window', left: 1, reset: 30 })).toMatchObject(is(37.5, 'strict'));
   });
 
   test('is not changed by what others have spent', () => {
@@ -102,7 +138,7 @@ describe('the shape', () => {
     const { call } = budgetOf({ reset: 1 });
     call(2.6, { by: 'window', left: 1, reset: 1 });
     call(2.7, { left: 0, reset: 1 });
-    expect(call(5, { by: 'window', left: 0, reset: 1, retry: 1 }).shape).toBe('strict');
+    expect(call(5, { by: 'window', left: 0, reset: 1, retry: 1 })).toMatchObject(is(13.1, 'strict'));
   });
 
   test('is a flow if the reset recedes as we spend', () => {
@@ -115,6 +151,7 @@ describe('the shape', () => {
     const { call } = budgetOf(null);
     expect(call(0, { left: 9, refillPerSecond: 1, reset: 1 })).toMatchObject(is(20, 'flow'));
     expect(call(0.1, { left: 1, refillPerSecond: 1, reset: 9 })).toMatchObject(is(11.25, 'flow'));
+    expect(call(50, { left: 0, refillPerSecond: 1, reset: 11, retry: 1 }).shape).toBe('flow');
   });
 });
 
@@ -127,7 +164,7 @@ describe('a scout', () => {
   };
 
   test.each([
-    ['a policy', { windowSeconds: 5 }, undefined],
+    ['a policy', { windowSeconds: 1 }, undefined],
     ['a window that opens with a call', { reset: 60 }, undefined],
     ['a short one, which may be a time until full', { reset: 5 }, 3000],
     ['a second, which may hide a quick bucket', { reset: 1 }, 1000 / 6],
@@ -146,6 +183,12 @@ describe('a scout', () => {
     for (let n = 1; n < 10; n++) call(61 + n * 0.025, { left: 9 - n });
     expect(call(81.5, { by: 'window', left: 0, retry: 90 })).toMatchObject(is(40));
     expect(drain(200, {}).ms).toBe(40_000);
+  });
+
+  test('says nothing of a length that was learned after it left', () => {
+    const { call, window } = retried();
+    call(1, { by: 'scout', waitMs: 20_000, left: 0 });
+    expect(window.scoutedMs).toBe(0);
   });
 
   test('that finds some back shows a flow', () =>

@@ -105,7 +105,6 @@ function scoutOf(budget: Budget, call: CallView, flying: number, now: number): R
   // Once a window has been waited for, the workers of a pool are likely to come back with more.
   const isBacklog = call.backlog + (window.isProven ? flying : 0) > 1;
   if (!waitMs || !isBacklog || size < 4 * cost || (test?.isOut && !window.isProven)) return undefined;
-  if (covers(leftOf(supply) - cost, cost) || dueAt(window, supply, size, 2 * cost) <= now) return undefined;
   const at = blockedBy(supply.log, size, 2 * cost) + waitMs;
   const { resetAt = 0 } = resets;
   const isInTime = at > now - LAG_MS && at - now <= call.patienceMs && (resetAt <= now || at <= resetAt);
