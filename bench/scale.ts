@@ -1,5 +1,6 @@
 // Large backlogs, many keys, and the size of the package.
 import { buildSync } from 'esbuild';
+import { setTimeout as delay } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { clock, count, median, table, times } from './support/report.js';
 import { attachRateLimit, axios } from './support/subject.js';
@@ -72,6 +73,8 @@ async function retained(traffic: string, config, headers) {
   // Kept to the end, or one row would be credited with freeing the one before.
   limiters.push(limiter);
   for (let n = 0; n < 100_000; n++) await api.get('/items', config(n));
+  // A stub adapter gives timers no turn, as a socket would.
+  await delay(20);
   return {
     traffic,
     'heap left': `${((heap() - before) / 1e6).toFixed(1)} MB`,
