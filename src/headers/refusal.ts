@@ -75,7 +75,8 @@ export function readReply(reply: Reply, own: Partial<HeaderReading> & { isRefusa
   const failure = { ...reply, ...error, headers };
   const known = isFailure ? VENDORS.map((vendor) => vendor.refusal?.(failure)).find(Boolean) : undefined;
   const hasCode = known !== undefined || codes.some((code) => THROTTLED.some((words) => words.test(code)));
-  if (hasCode || own.isRefusal) reading = read(429);
+  // Under any other status, Retry-After and a quota of 0 were passed over.
+  if ((hasCode || own.isRefusal) && !RETRY_STATUSES.includes(status)) reading = read(429);
 
   const { limits, retryAfterSeconds } = reading;
   const isToldToRetry = error.retryAfterSeconds !== undefined || error.shouldRetry;
