@@ -5,11 +5,13 @@ export const closedError = () =>
 
 /** Ends every wait when a limiter is closed, and knows what is left to finish. */
 export class Closing {
-  isClosed = false;
   readonly #waits = new Set<(error: Error) => void>();
   #unfinished = 0;
-  #finished?: Promise<void>;
-  #finish?: () => void;
+  #finished?: PromiseWithResolvers<void>;
+
+  get isClosed(): boolean {
+    return this.#finished !== undefined;
+  }
 
   throwIfClosed(): void {
     if (this.isClosed) throw closedError();
@@ -32,16 +34,14 @@ export class Closing {
   }
 
   end(): void {
-    if (!--this.#unfinished) this.#finish?.();
+    if (!--this.#unfinished) this.#finished?.resolve();
   }
 
   close(): Promise<void> {
-    this.isClosed = true;
+    this.#finished ??= Promise.withResolvers();
     for (const reject of this.#waits) reject(closedError());
     this.#waits.clear();
-    return (this.#finished ??= new Promise((resolve) => {
-      this.#finish = resolve;
-      if (!this.#unfinished) resolve();
-    }));
+    if (!this.#unfinished) this.#finished.resolve();
+    return this.#finished.promise;
   }
 }

@@ -14,22 +14,21 @@ export async function schedule<T>(
 ) {
   checkTask(work, options);
   const { signal, priority, group } = options;
-  let task!: Task;
-  const started = new Promise<{ result: Promise<T> }>((resolve) => {
-    function start() {
-      const result = (async () => {
-        signal?.throwIfAborted();
-        closing.throwIfClosed();
-        return work();
-      })();
-      resolve({ result });
-      return result;
-    }
-    task = { order: tasksMade++, facts: { priority: priority ?? 0, group: group ?? '' }, start };
-  });
+  const started = Promise.withResolvers<{ result: Promise<T> }>();
+  async function run() {
+    signal?.throwIfAborted();
+    closing.throwIfClosed();
+    return work();
+  }
+  function start() {
+    const result = run();
+    started.resolve({ result });
+    return result;
+  }
+  const task: Task = { order: tasksMade++, facts: { priority: priority ?? 0, group: group ?? '' }, start };
   scheduler.tasks.add(task);
   try {
-    const { result } = await closing.interruptible(cancellable({ config: { signal } }, started));
+    const { result } = await closing.interruptible(cancellable({ config: { signal } }, started.promise));
     return result;
   } catch (error) {
     scheduler.tasks.remove(task);
