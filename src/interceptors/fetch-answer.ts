@@ -2,7 +2,7 @@
 import { AxiosHeaders, type AxiosResponse, type InternalAxiosRequestConfig } from 'axios';
 import type { Answer } from '../limiter/wire.js';
 import { mayBeAnError, textOf } from './peek.js';
-import { BODY_MS, ignore, MAX_REFUSAL_BYTES, READ_AHEAD_BYTES, readBody } from './streams.js';
+import { BODY_MS, ignore, isWebStream, MAX_REFUSAL_BYTES, READ_AHEAD_BYTES, readBody } from './streams.js';
 
 export type FetchAnswer = Answer & { raw: Response };
 
@@ -21,7 +21,7 @@ export function plainHeaders(headers: Headers): AxiosHeaders {
 export function answerOf(config: InternalAxiosRequestConfig, raw: Response): FetchAnswer {
   const { status, statusText, headers, body } = raw;
   const response: AxiosResponse = { status, statusText, headers: plainHeaders(headers), data: body, config };
-  const isStream = typeof body?.getReader === 'function';
+  const isStream = isWebStream(body);
   const readClone = (maxBytes: number, maxMs: number) => readBody(raw.clone().body!, maxBytes, maxMs);
   let buffering: ReturnType<typeof readClone> | undefined;
   const discard = () => {

@@ -1,7 +1,7 @@
 // `DEBUG=axios-quota`: one plain line for each thing learned and each wait. It names keys and routes, which hold no secret.
 import createDebug from 'debug';
 import { CONCURRENT } from '../model/info.js';
-import { isMute, type Budget } from '../pacing/budget/budget.js';
+import { isMute, refillOf, type Budget } from '../pacing/budget/budget.js';
 import { PAUSED, PENDING, REFUSED, type Hold } from '../pacing/hold.js';
 import { paceOf, pauseOf } from '../pacing/refusals/controller.js';
 import type { Pace } from '../pacing/refusals/meter.js';
@@ -38,7 +38,7 @@ export function narrateLearning(key: Key): void {
   const now = key.cell.time(performance.now());
   narrateNews(key, 'vendor', vendor && `the headers are those of ${vendor}`);
   for (const budget of Object.values(budgets)) {
-    const rate = budget.window.shape === 'flow' && budget.size / budget.window.ms;
+    const rate = refillOf(budget);
     narrateNews(
       key,
       budget.id,
@@ -93,8 +93,8 @@ function describeBudget(budget: Budget, now: number): string {
   const limit = `limit "${info.policyName}" is ${size} ${info.quotaUnit}`;
   if (isMute(budget)) return `${limit}, but is not enforced; ignoring it`;
   if (info.quotaUnit === CONCURRENT) return limit;
-  if (window.shape === 'flow')
-    return `${limit}, refilled at about ${Number(((size * 1000) / window.ms).toPrecision(2))} a second`;
+  const rate = refillOf(budget);
+  if (rate) return `${limit}, refilled at about ${Number((rate * 1000).toPrecision(2))} a second`;
   const length = `${window.isProven || window.source === 'policy' ? '' : 'perhaps '}in ${seconds(window.ms)}`;
   return `${limit}, ${length}${now < costs.rivalsUntil ? '; it falls faster than we spend' : ''}`;
 }

@@ -1,5 +1,5 @@
 /** A call or a task. */
-interface Waiter {
+export interface Waiter {
   order: number;
   facts: { priority: number; group: string };
   isUrgent?: boolean;

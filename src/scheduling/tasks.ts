@@ -7,11 +7,9 @@ import type { Admission } from './admission.js';
 import { Call } from './call.js';
 import type { Key, Keys } from './keys.js';
 import type { Queue } from './queue.js';
-import { byRank, Rounds, type Rank } from './rounds.js';
+import { byRank, Rounds, type Rank, type Waiter } from './rounds.js';
 
-export interface Task {
-  order: number;
-  facts: { priority: number; group: string };
+export interface Task extends Waiter {
   /** Runs it. What it returns settles when it has ended. */
   start(): Promise<unknown>;
 }

@@ -102,6 +102,9 @@ export const costOf = ({ info, costs, window, size }: Budget, load: Load) =>
 /** An empty budget does not cover a call of unknown cost. */
 export const covers = (level: number, cost: number) => level >= cost && level > 0;
 
+/** What flows back in a millisecond, or 0 if it is no bucket. */
+export const refillOf = ({ window, size }: Budget) => (window.shape === 'flow' ? size / window.ms : 0);
+
 /** What is left, less what is in flight. */
 export function levelOf({ supply, window, size }: Budget, now: number): number {
   if (window.shape !== 'flow') return leftOf(supply);
@@ -167,14 +170,13 @@ export function takeReport(budget: Budget, answered: Answered, now: number): voi
     takeReset(resets, report, reading, hasRisen);
   }
 
-  const isFlow = window.shape === 'flow';
   if (statedCost(report, call) !== undefined && reading.most < mark.proven) noteRivals(costs, window.ms, now);
   else if (refusal) noteRefusal(costs, remaining);
-  else if (report !== info) learnCost(costs, reading, budget.size, isFlow ? budget.size / window.ms : 0);
+  else if (report !== info) learnCost(costs, reading, budget.size, refillOf(budget));
 
   if (refusal && !covers(remaining, costOf(budget, call))) {
     const { at = now, since = now } = budget.test ?? {};
-    takeRefusal(resets, refusal, isFlow, Math.min(MAX_BACKOFF_MS, (now - since) / 2), now);
+    takeRefusal(resets, refusal, window.shape === 'flow', Math.min(MAX_BACKOFF_MS, (now - since) / 2), now);
     budget.test = { at, since, isOut: false };
   } else if (!refusal && (mark.scout || (hasRisen && remaining > 0))) {
     budget.test = undefined;
