@@ -33,6 +33,12 @@ export class Flights {
     return sum;
   }
 
+  /** The routes with calls in flight that share a partition with this one. */
+  routesBeside({ partition }: Route): Route[] {
+    const flights = this.#byPartition.get(partition) ?? [];
+    return [...new Map(flights.map(({ route }) => [route.name, route])).values()];
+  }
+
   on(route: Route): number {
     return this.count((flight) => flight.route.name === route.name, route);
   }

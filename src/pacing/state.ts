@@ -7,6 +7,7 @@ import type { Outcome } from '../model/outcome.js';
 import { costOf, covers, idOf, type Budget, type Mark } from './budget/budget.js';
 import { Flights } from './flights.js';
 import { CONFIRM_MS, MAX_BACKOFF_MS, type Hold } from './hold.js';
+import type { FirstCalls } from './limits/first-calls.js';
 import type { Ramp } from './limits/ramp.js';
 import type { Traffic } from './limits/traffic.js';
 import type { Log } from './log.js';
@@ -36,13 +37,9 @@ export interface KeyState {
 export const WHOLE_KEY = '';
 
 /** What is known of the whole key, or of one route. */
-export interface Scope extends Traffic {
+export interface Scope extends Traffic, FirstCalls {
   controller: Controller;
   ramp?: Ramp;
-  /** budgets.ts: when its calls left, until its first answer has shown which budgets they drew on. */
-  firstSends?: number[];
-  /** budgets.ts: its calls up to this time were in those budgets from their start. */
-  loggedUntil?: number;
 }
 
 /** A call, as the limits see it. */

@@ -118,9 +118,10 @@ export function confirm(
     enter(supply.log, grained(now, 2 * SECOND, size / cost), withdraw(supply.log, loggedAt, cost));
 }
 
+/** Gives back a call that was not counted. If later calls have taken it as counted, their reports will show it back. */
 export function refund(supply: Supply, { loggedAt, cost }: Spending): void {
   withdraw(supply.log, loggedAt, cost);
-  supply.spent -= cost;
+  if (supply.sentAt < loggedAt) supply.spent -= cost;
 }
 
 /** Logs what others have spent, so that it is not counted on until a window later. */

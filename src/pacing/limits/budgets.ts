@@ -18,7 +18,6 @@ import {
   type Mark,
 } from '../budget/budget.js';
 import { goesAlone, releaseOf } from '../budget/release.js';
-import { spendingAt } from '../budget/supply.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
 import { drainMs } from '../log.js';
 import { budgetIds, learnRoute, partitioned } from '../routes.js';
@@ -30,13 +29,11 @@ import {
   type KeyState,
   type Limit,
   type Rules,
-  type Scope,
   type Ticket,
 } from '../state.js';
 import { dropUnusedBudgets } from '../upkeep.js';
+import { firstBudget, lateMark, noteAnswer, noteSend, takeMarks } from './first-calls.js';
 import { close } from './ramp.js';
-
-const MAX_FIRST_SENDS = 1000;
 
 export const budgets: Limit = {
   hold: (state, call, rules, now) =>
@@ -44,19 +41,20 @@ export const budgets: Limit = {
       .map((budget) => budgetHold(state, budget, call, rules, now))
       .reduce(longer, undefined),
 
-  reserve(state, { call, marks }, rules, now) {
+  reserve(state, ticket, rules, now) {
+    const { call, marks } = ticket;
     const scope = scopeOf(state, call.route.name, now);
     for (const budget of ratesFor(state, call)) {
       const release = releaseFor(state, budget, call, rules, now);
       if (call.backlog > 1 && goesAlone(budget, release)) close(scope, now);
       marks.push(send(budget, costOf(budget, call), release, now, call.slackMs));
     }
-    if (!state.routes[call.route.name] && (scope.firstSends ??= []).push(now) > MAX_FIRST_SENDS)
-      scope.firstSends.shift();
+    noteSend(state, ticket);
   },
 
   settle(state, ticket, outcome, _, now) {
-    const { call, marks } = ticket;
+    const { call } = ticket;
+    const marks = takeMarks(state, ticket);
     const scope = scopeOf(state, call.route.name, now);
     const route = partitioned(call.route, outcome?.partition);
     const reports = outcome?.limits.filter(({ quota }) => quota !== 0) ?? [];
@@ -67,15 +65,20 @@ export const budgets: Limit = {
     }
     if (!outcome) return;
     state.vendor = outcome.vendor ?? state.vendor;
-    reports.forEach((report, index) => read(state, ids[index]!, report, ticket, outcome, now));
-    if (outcome.refusal && spentBy(state, ticket, outcome).length) close(scope, now);
 
     // An answer with no limit headers shows that there is no limit only if it is a success, from a route that has none or was being tested.
-    const isSilent = !outcome.refusal && outcome.status! < 300 && marks.every(({ by }) => by !== 'covered');
-    if (!ids.length && !isSilent) return;
-    scope.firstSends = undefined;
-    const isKnown = route.name in state.routes;
-    if (learnRoute(state.routes, route, ids, reports) && isKnown) dropUnusedBudgets(state);
+    const isSilent =
+      !outcome.refusal && outcome.status! < 300 && ticket.marks.every(({ by }) => by !== 'covered');
+    if (ids.length || isSilent) {
+      // The route comes first, since it shows which other routes a new budget is assumed for.
+      const isKnown = route.name in state.routes;
+      if (learnRoute(state.routes, route, ids, reports) && isKnown) dropUnusedBudgets(state);
+      reports.forEach((report, index) =>
+        read(state, ids[index]!, report, { ...ticket, marks }, outcome, now),
+      );
+      noteAnswer(scope);
+    }
+    if (outcome.refusal && spentBy(state, ticket, outcome).length) close(scope, now);
   },
 
   drainMs: (state, calls, _, now) =>
@@ -166,40 +169,14 @@ function read(
   if (outcome.status! < 300 && remaining === quota && quotaUnit === REQUESTS)
     report = { ...report, remaining: Math.max(0, remaining - amountOf(call, REQUESTS)!) };
   const { refusal } = outcome;
-  const scope = scopeOf(state, call.route.name, now);
-  let mark = state.budgets[id] && marks.find((mark) => mark.id === id);
-  const isNew = !state.budgets[id];
-  const budget = (state.budgets[id] ??= firstBudget(id, report, ticket, scope, !refusal, now));
-  if (!mark) {
-    mark = lateMark(budget, ticket, isNew || ticket.sentAt <= (scope.loggedUntil ?? 0), now);
+  let budget = state.budgets[id];
+  let mark = budget && marks.find((mark) => mark.id === id);
+  if (!budget || !mark) {
+    [budget, mark] = budget
+      ? [budget, lateMark(budget, ticket, now)]
+      : firstBudget(state, id, report, ticket, !refusal, now);
+    state.budgets[id] = budget;
     end(budget, mark, !refusal, now);
   }
   takeReport(budget, { report, mark, call, refusal }, now);
-}
-
-/** A budget that starts with the calls that its route has sent so far. */
-function firstBudget(
-  id: string,
-  report: Report,
-  ticket: Ticket,
-  scope: Scope,
-  wasCounted: boolean,
-  now: number,
-): Budget {
-  const { call, sentAt } = ticket;
-  const sends = scope.firstSends?.includes(sentAt) ? scope.firstSends : [sentAt];
-  const seen = sends.indexOf(sentAt) + Number(wasCounted);
-  // Others may have spent what the report shows as used, so a guess at the cost leaves room for more calls.
-  const used = (report.quota ?? report.remaining + 1) - report.remaining;
-  const guess = Math.min(used / Math.max(1, seen), wasCounted ? report.remaining / 2 : used / 50);
-  scope.loggedUntil = sends === scope.firstSends ? now : undefined;
-  return createBudget(id, report, now, { sends, seen, cost: statedCost(report, call) ?? guess });
-}
-
-/** Stands in for the mark of a call that left before its route was known to draw on the budget. */
-function lateMark(budget: Budget, { call, sentAt }: Ticket, isLogged: boolean, now: number): Mark {
-  const [cost, by] = [costOf(budget, call), 'covered' as const];
-  if (isLogged) return { ...spendingAt(budget.supply, cost, sentAt), id: budget.id, by, proven: 0 };
-  // Its report may have missed any number of calls, and so proves no supply.
-  return { ...send(budget, cost, { at: now, by }, now), sentAt, counted: 0, reported: 0, proven: 0 };
 }
