@@ -33,9 +33,9 @@ export class Flights {
     return sum;
   }
 
-  /** The routes with calls in flight that share a partition with this one. */
-  routesBeside({ partition }: Route): Route[] {
-    const flights = this.#byPartition.get(partition) ?? [];
+  /** The other routes of its partition that have calls in flight. */
+  routesBeside({ name, partition }: Route): Route[] {
+    const flights = this.#byPartition.get(partition)?.filter(({ route }) => route.name !== name) ?? [];
     return [...new Map(flights.map(({ route }) => [route.name, route])).values()];
   }
 

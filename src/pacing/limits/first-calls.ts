@@ -45,10 +45,12 @@ export function firstBudget(
   const cost = statedCost(report, call) ?? guess;
 
   const sends = firstSends?.includes(sentAt) ? [] : [sentAt];
-  for (const route of state.flights.routesBeside(call.route)) {
-    const scope = state.scopes[route.name];
-    if (!scope?.firstSends || !(route.name === call.route.name || budgetIds(state, route).includes(id)))
-      continue;
+  const others = state.flights
+    .routesBeside(call.route)
+    .filter((route) => budgetIds(state, route).includes(id));
+  for (const { name } of [call.route, ...others]) {
+    const scope = state.scopes[name];
+    if (!scope?.firstSends) continue;
     sends.push(...scope.firstSends);
     (scope.countedIn ??= {})[id] = { until: now, cost };
   }
