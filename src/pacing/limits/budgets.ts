@@ -15,7 +15,6 @@ import {
   statedCost,
   takeReport,
   type Budget,
-  type Mark,
 } from '../budget/budget.js';
 import { goesAlone, releaseOf } from '../budget/release.js';
 import { COST_OVER_LIMIT, EXHAUSTED, holdFor, longer, MAX_BACKOFF_MS, pending, type Hold } from '../hold.js';
