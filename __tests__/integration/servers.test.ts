@@ -6,6 +6,7 @@ import { hasNginx, serveNginx } from '../../examples/servers/programs.js';
 import { SCENARIOS } from '../../examples/servers/scenarios.js';
 import { serve } from '../../examples/servers/serve.js';
 import { attachRateLimit } from '../../src/index.js';
+import { sleep } from '../support/clock.js';
 import { describeWith } from '../support/programs.js';
 
 async function against(starting, options, job) {
@@ -19,9 +20,14 @@ async function against(starting, options, job) {
   }
 }
 
+// They start in turn. All the connections of all the jobs at once would take this one event loop a whole window to accept.
+let turn = Promise.resolve();
+const takeTurn = () => (turn = turn.then(() => sleep(400)));
+
 test.concurrent.each(
   Object.keys(SCENARIOS).flatMap((name) => [Infinity, 6].map((workers) => [name, workers])),
 )('with no options, five windows of calls to %s, %d at a time, draw no 429', async (name, workers) => {
+  await takeTurn();
   const job = (api) => drive(60, workers, (n) => api.get(`/items/${n}`));
   expect(await against(SCENARIOS[name].start(12, 1000), {}, job)).toMatchObject({ calls: 60, refusals: 0 });
 });
