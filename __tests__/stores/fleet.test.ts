@@ -152,9 +152,13 @@ function promises(fresh, skewMs) {
 
   test('a cap on concurrent requests holds across the fleet, through a kill', async () => {
     const open = new Set();
+    const filled = Promise.withResolvers();
     let [most, workers] = [0, []];
-    server = await listen((request, response) => {
+    server = await listen(async (request, response) => {
       most = Math.max(most, open.add(response).size);
+      // No answer comes until the cap has been reached, however slow the machine is.
+      if (most === 3) filled.resolve();
+      await filled.promise;
       response.on('close', () => open.delete(response));
       if (server.log.length > 20 && request.url === '/0') return workers[0].kill('SIGKILL');
       setTimeout(() => (open.delete(response), response.end()), 20);
